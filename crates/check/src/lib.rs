@@ -1,0 +1,3 @@
+//! Names, types, overloads and block rules of the ppl language.
+
+pub mod tree;

@@ -1,0 +1,1 @@
+//! Reads ppl's data files, and reads and writes fits.

@@ -1,0 +1,1 @@
+//! The intermediate representation of ppl, with its printer, verifier and interpreter.

@@ -1,0 +1,1 @@
+//! Compiles ppl's IR to native code.

@@ -1,0 +1,24 @@
+//! Matrix products and factorisations with their reverse rules. Matrices are dense and row-major.
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Matrix<'a> {
+    pub rows: usize,
+    pub columns: usize,
+    pub values: &'a [f64],
+}
+
+/// A function from one or two matrices to a matrix. It never fails: where it has no answer, the result is all NaN.
+#[derive(Debug)]
+pub struct MatrixRoutine {
+    /// Its name in the standard library.
+    pub name: &'static str,
+    pub arity: usize,
+    /// Overwrites `result`.
+    pub forward: fn(operands: &[Matrix], result: &mut [f64]),
+    /// Adds to each operand's adjoint. An empty one is not wanted.
+    pub reverse: Reverse,
+}
+
+pub type Reverse = fn(operands: &[Matrix], result: &[f64], result_adjoint: &[f64], adjoints: &mut [&mut [f64]]);
+
+pub static MATRIX_ROUTINES: &[&MatrixRoutine] = &[];

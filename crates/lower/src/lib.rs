@@ -1,0 +1,1 @@
+//! Lowers checked ppl programs to the IR.

@@ -1,0 +1,1 @@
+//! Specialises ppl's IR to its data.

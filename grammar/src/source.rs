@@ -1,0 +1,49 @@
+//! Source files, laid end to end so that one offset names a file and a place in it.
+
+use std::path::PathBuf;
+
+/// A range of bytes in [`Sources`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct SourceFile {
+    pub path: PathBuf,
+    pub text: String,
+    /// The offset of the first byte of `text`.
+    pub start: u32,
+    /// Whether this is part of the standard library.
+    pub library: bool,
+}
+
+/// The model first, then whatever it includes or uses.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    files: Vec<SourceFile>,
+}
+
+impl Sources {
+    pub fn add(&mut self, path: PathBuf, text: String, library: bool) -> &SourceFile {
+        // The gap keeps the end of one file apart from the start of the next.
+        let start = self.files.last().map_or(0, |last| last.start + last.text.len() as u32 + 1);
+        self.files.push_mut(SourceFile { path, text, start, library })
+    }
+
+    pub fn files(&self) -> &[SourceFile] {
+        &self.files
+    }
+
+    pub fn file(&self, span: Span) -> &SourceFile {
+        &self.files[self.files.partition_point(|file| file.start <= span.start) - 1]
+    }
+
+    /// The text under `span`, cut at the end of the file where it starts.
+    pub fn text(&self, span: Span) -> &str {
+        let file = self.file(span);
+        let start = (span.start - file.start) as usize;
+        &file.text[start..(span.end.saturating_sub(file.start) as usize).clamp(start, file.text.len())]
+    }
+}

@@ -1,0 +1,1 @@
+//! The standard library of ppl, written in the model language.

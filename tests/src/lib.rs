@@ -1,0 +1,1 @@
+//! Tests of ppl across its crates.
