@@ -9,6 +9,17 @@ pub struct Span {
     pub end: u32,
 }
 
+impl Span {
+    pub fn new(start: u32, end: u32) -> Self {
+        Self { start, end }
+    }
+
+    /// From the start of this span to the end of `last`.
+    pub fn to(self, last: Span) -> Self {
+        Self::new(self.start, last.end)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct SourceFile {
     pub path: PathBuf,
@@ -38,6 +49,13 @@ impl Sources {
 
     pub fn file(&self, span: Span) -> &SourceFile {
         &self.files[self.files.partition_point(|file| file.start <= span.start) - 1]
+    }
+
+    /// The line and column where `span` starts, counted from 1.
+    pub fn line_and_column(&self, span: Span) -> (usize, usize) {
+        let before = self.text(Span::new(self.file(span).start, span.start));
+        let line = before.rsplit('\n').next().unwrap_or(before);
+        (before.matches('\n').count() + 1, line.chars().count() + 1)
     }
 
     /// The text under `span`, cut at the end of the file where it starts.

@@ -1,3 +1,125 @@
 //! Names, types, overloads and block rules of the ppl language.
+//!
+//! A method that returns `None` has reported why, so its callers stay silent and one mistake gives one error.
 
+mod builtins;
+mod calls;
+mod declarations;
+mod error;
+mod expressions;
+mod functions;
+mod library;
+mod operators;
+mod scope;
+mod signature;
+mod statements;
 pub mod tree;
+mod types;
+
+use std::path::Path;
+use std::rc::Rc;
+
+use ppl_grammar::ast::{self, Block};
+use ppl_grammar::{Diagnostic, Sources, Span};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::error::Fault;
+use crate::library::Library;
+use crate::scope::{Context, Scope};
+use crate::signature::Signature;
+
+/// The most errors that one run reports.
+pub const ERROR_LIMIT: usize = 30;
+
+/// The most dimensions that an array may have.
+pub const DIMENSION_LIMIT: usize = 32;
+
+/// The most functions that a model may define with one name.
+pub const OVERLOAD_LIMIT: usize = 100;
+
+/// Parses and checks a model. It is the first of the sources; the included and library files follow.
+///
+/// This recurses as deeply as the model is nested, up to [`ppl_grammar::limits::NESTING`], so it needs a large stack.
+pub fn check(path: &Path, text: String) -> (Sources, Result<tree::Program, Vec<Diagnostic>>) {
+    let mut checker = Checker::default();
+    match ppl_grammar::parse(&mut checker.sources, path, text) {
+        Ok(program) => checker.blocks(&program),
+        Err(diagnostic) => checker.diagnostics.push(diagnostic),
+    }
+    checker.reached_library_bodies();
+    checker.diagnostics.sort_by_key(|diagnostic| diagnostic.labels.first().map(|label| label.span.start));
+    let result = if checker.diagnostics.is_empty() { Ok(checker.program) } else { Err(checker.diagnostics) };
+    (checker.sources, result)
+}
+
+/// Checks every function of the standard library.
+pub fn check_library() -> (Sources, Vec<Diagnostic>) {
+    let mut checker = Checker::default();
+    checker.reach_whole_library();
+    checker.reached_library_bodies();
+    (checker.sources, checker.diagnostics)
+}
+
+#[derive(Default)]
+struct Checker {
+    sources: Sources,
+    program: tree::Program,
+    diagnostics: Vec<Diagnostic>,
+    context: Context,
+    scope: Scope,
+    user_functions: FxHashMap<String, Vec<Rc<Signature>>>,
+    library: Library,
+    /// Functions that are unknown or whose signatures are at fault, and that have been reported once.
+    faulty_functions: FxHashSet<String>,
+}
+
+impl Checker {
+    fn blocks(&mut self, program: &ast::Program) {
+        self.user_definitions(&program.functions);
+        for (block, body) in &program.blocks {
+            self.context = Context::in_block(*block);
+            let body = match block {
+                Block::Model => self.nested(body),
+                _ => self.statements(body),
+            };
+            *match block {
+                Block::Data => &mut self.program.data,
+                Block::TransformedData => &mut self.program.transformed_data,
+                Block::Parameters => &mut self.program.parameters,
+                Block::TransformedParameters => &mut self.program.transformed_parameters,
+                Block::Model => &mut self.program.model,
+                Block::GeneratedQuantities => &mut self.program.generated_quantities,
+                Block::Functions => unreachable!("functions are parsed apart"),
+            } = body;
+        }
+    }
+
+    fn report(&mut self, span: Span, fault: Fault) {
+        if !self.has_enough_errors() {
+            self.diagnostics.push(fault.diagnostic(span));
+        }
+    }
+
+    fn fail<T>(&mut self, span: Span, fault: Fault) -> Option<T> {
+        self.report(span, fault);
+        None
+    }
+
+    fn has_enough_errors(&self) -> bool {
+        self.diagnostics.len() >= ERROR_LIMIT && !self.context.in_library
+    }
+
+    /// Checks every item, even after one has failed.
+    fn all<'a, A: 'a, B>(
+        &mut self,
+        items: impl IntoIterator<Item = &'a A>,
+        mut check: impl FnMut(&mut Self, &'a A) -> Option<B>,
+    ) -> Option<Vec<B>> {
+        let checked: Vec<_> = items.into_iter().map(|item| check(self, item)).collect();
+        checked.into_iter().collect()
+    }
+
+    fn optional<A, B>(&mut self, item: Option<A>, check: impl FnOnce(&mut Self, A) -> Option<B>) -> Option<Option<B>> {
+        item.map_or(Some(None), |item| check(self, item).map(Some))
+    }
+}

@@ -153,7 +153,7 @@ pub struct Declaration {
 }
 
 /// A bound, offset or multiplier is a scalar or has the variable's own type.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Constraint {
     None,
     Bounds { lower: Option<Expr>, upper: Option<Expr> },
