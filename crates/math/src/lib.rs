@@ -1,6 +1,17 @@
 //! Special functions, wide kernels and random draws for ppl.
 
+mod coefficients;
+mod draws;
+mod functions;
+pub mod primitives;
+mod real;
+pub mod wide;
+
+use std::hash::{Hash, Hasher};
+
+pub use draws::DRAWS;
 pub use ppl_linalg::{MATRIX_ROUTINES, Matrix, MatrixRoutine};
+pub use primitives::PRIMITIVES;
 
 pub type Rng = rand::rngs::Xoshiro256PlusPlus;
 
@@ -16,6 +27,8 @@ pub struct Primitive {
     /// The same for many rows. `results` holds the values, then one column of slopes per argument;
     /// an empty column of slopes is not wanted.
     pub wide: fn(arguments: &[&[f64]], results: &mut [&mut [f64]]),
+    /// The sum of the values of many rows, where that is quicker than `wide`. Empty `slopes` are not wanted.
+    pub wide_sum: Option<WideSum>,
     /// Whether `wide` uses SIMD, so that it is worth calling for a few rows.
     pub is_simd: bool,
     /// In exact arithmetic, the value lies in `image` wherever every argument lies in `domain`. Both are closed
@@ -26,6 +39,23 @@ pub struct Primitive {
     pub increasing: bool,
 }
 
+pub type WideSum = fn(argument: &[f64], slopes: &mut [f64]) -> f64;
+
+impl PartialEq for Primitive {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Primitive {}
+
+impl Hash for Primitive {
+    /// The name is unique, and unlike the address it is the same in every run.
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
 /// A random real, given up to three valid parameters.
 #[derive(Debug)]
 pub struct Draw {
@@ -34,6 +64,3 @@ pub struct Draw {
     pub arity: usize,
     pub draw: fn(&mut Rng, [f64; 3]) -> f64,
 }
-
-pub static PRIMITIVES: &[&Primitive] = &[];
-pub static DRAWS: &[&Draw] = &[];

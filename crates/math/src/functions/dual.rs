@@ -1,0 +1,82 @@
+//! Forward differentiation, for series and continued fractions whose slopes have no closed form.
+
+use std::array::from_fn;
+use std::ops::{Add, Div, Mul, Sub};
+
+/// A value with its slopes in `N` variables. With `N = 0` it costs no more than a real.
+#[derive(Clone, Copy)]
+pub struct Dual<const N: usize> {
+    pub value: f64,
+    pub slopes: [f64; N],
+}
+
+impl<const N: usize> Dual<N> {
+    /// Variable number `index`, which is a constant if `index >= N`.
+    pub fn variable(value: f64, index: usize) -> Self {
+        Self { value, slopes: from_fn(|i| f64::from(i == index)) }
+    }
+
+    /// A value, with as many of `slopes` as are tracked.
+    pub fn new(value: f64, slopes: &[f64]) -> Self {
+        Self { value, slopes: from_fn(|i| slopes[i]) }
+    }
+
+    /// Applies a function, given its value and slope here.
+    pub fn chain(self, (value, [slope]): (f64, [f64; 1])) -> Self {
+        Self { value, slopes: self.slopes.map(|inner| inner * slope) }
+    }
+
+    pub fn ln(self) -> Self {
+        Self { value: self.value.ln(), slopes: self.slopes.map(|slope| slope / self.value) }
+    }
+
+    pub fn ln_1p(self) -> Self {
+        self.chain((self.value.ln_1p(), [(1.0 + self.value).recip()]))
+    }
+
+    /// Whether adding this would change neither the value nor the slopes of `total`. True for NaN, to end loops.
+    pub fn is_negligible_in(self, total: Self) -> bool {
+        let matters = |term: f64, total: f64| term.abs() > 0.25 * f64::EPSILON * total.abs();
+        !matters(self.value, total.value) && !(0..N).any(|i| matters(self.slopes[i], total.slopes[i]))
+    }
+}
+
+impl<const N: usize> From<f64> for Dual<N> {
+    fn from(value: f64) -> Self {
+        Self { value, slopes: [0.0; N] }
+    }
+}
+
+impl<const N: usize, T: Into<Self>> Add<T> for Dual<N> {
+    type Output = Self;
+    fn add(self, other: T) -> Self {
+        let other = other.into();
+        Self { value: self.value + other.value, slopes: from_fn(|i| self.slopes[i] + other.slopes[i]) }
+    }
+}
+
+impl<const N: usize, T: Into<Self>> Sub<T> for Dual<N> {
+    type Output = Self;
+    fn sub(self, other: T) -> Self {
+        let other = other.into();
+        Self { value: self.value - other.value, slopes: from_fn(|i| self.slopes[i] - other.slopes[i]) }
+    }
+}
+
+impl<const N: usize, T: Into<Self>> Mul<T> for Dual<N> {
+    type Output = Self;
+    fn mul(self, other: T) -> Self {
+        let other = other.into();
+        let slopes = from_fn(|i| self.slopes[i] * other.value + self.value * other.slopes[i]);
+        Self { value: self.value * other.value, slopes }
+    }
+}
+
+impl<const N: usize, T: Into<Self>> Div<T> for Dual<N> {
+    type Output = Self;
+    fn div(self, other: T) -> Self {
+        let other = other.into();
+        let value = self.value / other.value;
+        Self { value, slopes: from_fn(|i| (self.slopes[i] - value * other.slopes[i]) / other.value) }
+    }
+}
