@@ -1,0 +1,204 @@
+//! Calls: their arguments, their domains, and their vectorised forms.
+
+use ppl_check::tree::{self, Call, Callee, Mapping, Type};
+use ppl_ir::{Kind, Op, Reg, Stmt, Stop, pad};
+use ppl_math::PRIMITIVES;
+
+use crate::Lowerer;
+use crate::message::Subject;
+use crate::source::Source;
+use crate::view::{Value, View, kind, rank};
+
+/// A call whose shared arguments are evaluated and checked, and whose mapped ones agree in size.
+pub struct Application<'p> {
+    pub call: &'p Call,
+    pub operands: Vec<Operand<'p>>,
+    /// The axes that it is mapped over.
+    pub sizes: Vec<Reg>,
+}
+
+pub struct Operand<'p> {
+    pub source: Source<'p>,
+    pub is_mapped: bool,
+    pub subject: Subject<'p>,
+}
+
+impl<'p> Lowerer<'p> {
+    pub fn call(&mut self, call: &'p Call, ty: &Type) -> Value {
+        match call.callee {
+            Callee::Intrinsic(intrinsic) if let Some(value) = self.container_intrinsic(intrinsic, call, ty) => {
+                return value;
+            }
+            Callee::Matrix(routine) => return Value::View(self.matrix_routine(routine, call)),
+            Callee::ReduceSum(function) => return self.reduce_sum(function, call),
+            _ => {}
+        }
+        let application = self.prepare(call);
+        match call.mapping {
+            Mapping::Once => self.apply(&application, &[]),
+            Mapping::Each if self.gives_scalar(call) => {
+                Value::View(self.collect(&Source::Mapped(application), kind(ty)))
+            }
+            Mapping::Each => self.collect_containers(&application, ty),
+            Mapping::Sum => Value::Scalar(self.sum(&application)),
+            Mapping::ExpOfSum => {
+                let exp = PRIMITIVES.iter().find(|primitive| primitive.name == "exp").expect("the table has `exp`");
+                let sum = self.sum(&application);
+                Value::Scalar(self.builder.primitive(exp, &[sum]))
+            }
+        }
+    }
+
+    pub fn gives_scalar(&self, call: &Call) -> bool {
+        self.callee(call).is_none_or(|function| rank(&function.returns) == 0)
+    }
+
+    pub fn prepare(&mut self, call: &'p Call) -> Application<'p> {
+        let function = self.callee(call);
+        let mut application = Application { call, operands: Vec::new(), sizes: Vec::new() };
+        for (position, argument) in call.arguments.iter().enumerate() {
+            let formal = function.map(|function| &function.arguments[position]);
+            let taken = formal.map_or(0, |formal| rank(&self.variable(formal.variable).ty));
+            let is_flat = formal.is_some_and(|formal| formal.flat);
+            let extra = if is_flat { 0 } else { rank(&argument.ty) - taken };
+            let source = if is_flat {
+                let value = self.expr(argument);
+                Source::Value(Value::View(self.flatten(value, &argument.ty)))
+            } else if extra > 0 && taken == 0 {
+                self.source(argument)
+            } else {
+                Source::Value(self.expr(argument))
+            };
+            let subject = self.subject(argument);
+            if extra > 0 {
+                let sizes = source.sizes()[..extra].to_vec();
+                match application.operands.iter().find(|operand| operand.is_mapped) {
+                    None => application.sizes = sizes,
+                    Some(first) => self.require_same_sizes([&application.sizes, &sizes], call.span, || {
+                        [first.subject.quoted_or("one operand"), subject.quoted_or("another")]
+                    }),
+                }
+            }
+            application.operands.push(Operand { source, is_mapped: extra > 0, subject });
+        }
+        for (position, operand) in application.operands.iter().enumerate() {
+            if let (Source::Value(value), false) = (&operand.source, operand.is_mapped) {
+                self.require_domains(call, position, value, (operand.subject, &[]));
+            }
+        }
+        application
+    }
+
+    /// The arguments of one application, checked against their domains.
+    pub fn arguments_at(&mut self, application: &Application<'p>, indices: &[Reg]) -> Vec<Value> {
+        let mut arguments = Vec::with_capacity(application.operands.len());
+        for (position, operand) in application.operands.iter().enumerate() {
+            let value = self.source_entry(&operand.source, if operand.is_mapped { indices } else { &[] });
+            if operand.is_mapped {
+                self.require_domains(application.call, position, &value, (operand.subject, indices));
+            }
+            arguments.push(value);
+        }
+        arguments
+    }
+
+    pub fn apply(&mut self, application: &Application<'p>, indices: &[Reg]) -> Value {
+        let call = application.call;
+        if !self.in_library() && self.callee(call).is_some_and(|function| density_family(&function.name).is_some()) {
+            return Value::Scalar(self.density(application, indices, None));
+        }
+        let arguments = self.arguments_at(application, indices);
+        let mut reals = || arguments.iter().map(|value| self.promote(value.scalar(), Kind::Real)).collect::<Vec<_>>();
+        Value::Scalar(match call.callee {
+            Callee::Primitive(primitive) => {
+                let operands = reals();
+                self.builder.primitive(primitive, &operands)
+            }
+            Callee::Draw(draw) => {
+                let (operands, to) = (pad(&reals()), self.builder.temporary(Kind::Real));
+                self.builder.push(Stmt::Draw { to, draw, operands });
+                to
+            }
+            Callee::Intrinsic(intrinsic) => {
+                let operands: Vec<Reg> = arguments.iter().map(Value::scalar).collect();
+                self.scalar_intrinsic(intrinsic, &operands, call.span)
+            }
+            Callee::Function(id) => {
+                let result = self.invoke(id, arguments, &application.operands, call.span);
+                let function = self.function(id);
+                if function.library && function.returns == Type::Int && !self.in_library() {
+                    self.require_fits(result.scalar(), Stop::Rejected, call.span);
+                }
+                return result;
+            }
+            Callee::Matrix(_) | Callee::ReduceSum(_) => unreachable!("these are never mapped"),
+        })
+    }
+
+    fn callee(&self, call: &Call) -> Option<&'p tree::Function> {
+        if let Callee::Function(id) = call.callee { Some(self.function(id)) } else { None }
+    }
+
+    fn require_domains(&mut self, call: &Call, position: usize, value: &Value, place: (Subject, &[Reg])) {
+        let Some(function) = self.callee(call) else { return };
+        let formal = &function.arguments[position];
+        let name = &self.variable(formal.variable).name;
+        let role = || {
+            let family = density_family(&function.name).or(function.name.strip_suffix("_rng"));
+            format!("the {} of `{}`", name.replace('_', " "), family.unwrap_or(&function.name).trim_end_matches('_'))
+        };
+        formal.domains.iter().for_each(|domain| self.require_domain(domain, value, place, &role));
+    }
+
+    fn sum(&mut self, application: &Application<'p>) -> Reg {
+        let zero = self.builder.real(0.0);
+        self.reduce(Op::Add, zero, &application.sizes, &mut |this, indices| this.apply(application, indices).scalar())
+    }
+
+    /// Maps a function that gives containers over an array. Only the first result says how large the whole is.
+    fn collect_containers(&mut self, application: &Application<'p>, ty: &Type) -> Value {
+        let (meeting, count) = (self.meeting(ty), application.sizes[0]);
+        let empty = self.allocate(&vec![Reg::ZERO; rank(ty)], kind(ty));
+        self.deliver(&meeting, Value::View(empty));
+        self.count(Reg::ZERO, count, |this, index| {
+            let entry = this.apply(application, &[index]);
+            let start = |this: &mut Self| {
+                let whole = this.allocate(&[&[count], &entry.sizes()[..]].concat(), kind(ty));
+                this.deliver(&meeting, Value::View(whole));
+            };
+            this.branch(index, |_| {}, start);
+            let whole = this.received(&meeting).view();
+            let target = this.subview(&whole, &[index]);
+            let names = || ["the first result".into(), "another".into()];
+            this.require_same_sizes([&target.sizes(), &entry.sizes()], application.call.span, names);
+            this.copy_into(&target, &entry);
+        });
+        self.received(&meeting)
+    }
+
+    /// One call on the whole range, if that is not empty.
+    fn reduce_sum(&mut self, function: tree::FunctionId, call: &'p Call) -> Value {
+        let values: Vec<Value> = call.arguments.iter().map(|argument| self.expr(argument)).collect();
+        let (one, grain) = (self.int(1), values[1].scalar());
+        let is_positive = self.op(Op::LessOrEqual, &[one, grain]);
+        self.require(is_positive, Stop::Rejected, call.arguments[1].span, |this| {
+            crate::message::say!(this, "the grain size of `reduce_sum` must be positive, but it is ", grain);
+        });
+        let sliced: View = values[0].clone().view();
+        let size = sliced.axes[0].size;
+        let arguments = [&[Value::View(sliced), Value::Scalar(one), Value::Scalar(size)], &values[2..]].concat();
+        let (total, zero) = (self.settled(Kind::Real), self.builder.real(0.0));
+        let whole = |this: &mut Self| {
+            let sum = this.invoke(function, arguments, &[], call.span).scalar();
+            this.builder.assign(total, sum);
+        };
+        self.branch(size, whole, |this| this.builder.assign(total, zero));
+        Value::Scalar(total)
+    }
+}
+
+/// `normal` for `normal_lpdf` or `normal_lcdf`.
+pub fn density_family(name: &str) -> Option<&str> {
+    let (family, suffix) = name.rsplit_once('_')?;
+    matches!(suffix, "lpdf" | "lpmf" | "lcdf" | "lccdf").then_some(family)
+}
