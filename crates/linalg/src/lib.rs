@@ -1,5 +1,19 @@
 //! Matrix products and factorisations with their reverse rules. Matrices are dense and row-major.
 
+mod cholesky;
+mod dense;
+mod eigen;
+mod product;
+mod solve;
+
+pub use cholesky::CHOLESKY;
+pub use eigen::SYMMETRIC_EIGEN;
+pub use product::PRODUCT;
+pub use solve::{LOG_DETERMINANT, SOLVE, SOLVE_LOWER};
+
+pub static MATRIX_ROUTINES: &[&MatrixRoutine] =
+    &[&PRODUCT, &CHOLESKY, &SOLVE_LOWER, &SOLVE, &LOG_DETERMINANT, &SYMMETRIC_EIGEN];
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Matrix<'a> {
     pub rows: usize,
@@ -20,5 +34,3 @@ pub struct MatrixRoutine {
 }
 
 pub type Reverse = fn(operands: &[Matrix], result: &[f64], result_adjoint: &[f64], adjoints: &mut [&mut [f64]]);
-
-pub static MATRIX_ROUTINES: &[&MatrixRoutine] = &[];
