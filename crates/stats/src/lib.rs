@@ -1,1 +1,11 @@
 //! Summaries and convergence diagnostics of draws.
+//!
+//! The diagnostics are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), and equal ArviZ's.
+
+mod mixing;
+mod ranks;
+mod summary;
+mod sums;
+
+pub use mixing::energy_fraction;
+pub use summary::{Interval, IntervalKind, Summary, summarise};

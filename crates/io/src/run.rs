@@ -1,0 +1,80 @@
+//! `run.json`: how a fit was made and how it went.
+
+use serde::{Deserialize, Serialize};
+
+pub const FORMAT_VERSION: u32 = 1;
+pub(crate) const FORMAT: &str = "ppl-fit";
+pub(crate) const RUN_FILE: &str = "run.json";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub format: String,
+    pub format_version: u32,
+    pub ppl_version: String,
+    pub seed: u64,
+    pub settings: RunSettings,
+    /// The model first, then the files that it includes.
+    pub sources: Vec<StoredSource>,
+    /// The name of the data's copy in the fit.
+    pub data: Option<String>,
+    /// Absent until the run has finished.
+    #[serde(flatten)]
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunSettings {
+    pub method: String,
+    pub chains: usize,
+    pub warmup: usize,
+    pub draws: usize,
+    pub threads: usize,
+    pub target_accept: f64,
+    pub max_depth: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredSource {
+    /// Where the file was read from.
+    pub original: String,
+    /// Its copy, relative to the fit.
+    pub file: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub timings: Timings,
+    pub gradient_evaluations: u64,
+    pub divergences: usize,
+    /// Draws in which the generated quantities were rejected.
+    pub rejected_outputs: usize,
+    pub verdict: Verdict,
+    pub reasons: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Timings {
+    pub load_seconds: f64,
+    pub compile_seconds: f64,
+    pub sample_seconds: f64,
+    pub summary_seconds: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Ok,
+    Warning,
+}
+
+/// The name of the chain numbered `index`, from 0.
+pub(crate) fn chain_file(index: usize) -> String {
+    format!("chain-{}.csv", index + 1)
+}
+
+impl Run {
+    /// The copies of the model's files and of its data, relative to the fit.
+    pub(crate) fn input_files(&self) -> impl Iterator<Item = String> {
+        self.sources.iter().map(|source| source.file.clone()).chain(self.data.clone())
+    }
+}
