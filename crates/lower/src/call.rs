@@ -7,7 +7,7 @@ use ppl_math::PRIMITIVES;
 use crate::Lowerer;
 use crate::message::Subject;
 use crate::source::Source;
-use crate::view::{Value, View, kind, rank};
+use crate::view::{Value, View, kind};
 
 /// A call whose shared arguments are evaluated and checked, and whose mapped ones agree in size.
 pub struct Application<'p> {
@@ -50,7 +50,7 @@ impl<'p> Lowerer<'p> {
     }
 
     pub fn gives_scalar(&self, call: &Call) -> bool {
-        self.callee(call).is_none_or(|function| rank(&function.returns) == 0)
+        self.callee(call).is_none_or(|function| function.returns.axes() == 0)
     }
 
     pub fn prepare(&mut self, call: &'p Call) -> Application<'p> {
@@ -58,9 +58,9 @@ impl<'p> Lowerer<'p> {
         let mut application = Application { call, operands: Vec::new(), sizes: Vec::new() };
         for (position, argument) in call.arguments.iter().enumerate() {
             let formal = function.map(|function| &function.arguments[position]);
-            let taken = formal.map_or(0, |formal| rank(&self.variable(formal.variable).ty));
+            let taken = formal.map_or(0, |formal| self.variable(formal.variable).ty.axes());
             let is_flat = formal.is_some_and(|formal| formal.flat);
-            let extra = if is_flat { 0 } else { rank(&argument.ty) - taken };
+            let extra = if is_flat { 0 } else { argument.ty.axes() - taken };
             let source = if is_flat {
                 let value = self.expr(argument);
                 Source::Value(Value::View(self.flatten(value, &argument.ty)))
@@ -158,7 +158,7 @@ impl<'p> Lowerer<'p> {
     /// Maps a function that gives containers over an array. Only the first result says how large the whole is.
     fn collect_containers(&mut self, application: &Application<'p>, ty: &Type) -> Value {
         let (meeting, count) = (self.meeting(ty), application.sizes[0]);
-        let empty = self.allocate(&vec![Reg::ZERO; rank(ty)], kind(ty));
+        let empty = self.allocate(&vec![Reg::ZERO; ty.axes()], kind(ty));
         self.deliver(&meeting, Value::View(empty));
         self.count(Reg::ZERO, count, |this, index| {
             let entry = this.apply(application, &[index]);

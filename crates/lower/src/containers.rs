@@ -6,7 +6,7 @@ use ppl_math::{MATRIX_ROUTINES, MatrixRoutine};
 
 use crate::Lowerer;
 use crate::message::say;
-use crate::view::{Axis, Value, View, kind, rank};
+use crate::view::{Axis, Value, View, kind};
 
 impl<'p> Lowerer<'p> {
     /// `None` if this is an intrinsic on scalars.
@@ -52,7 +52,7 @@ impl<'p> Lowerer<'p> {
     /// `{a, b}` or `[a, b]`.
     pub fn stack(&mut self, items: &'p [Expr], whole: &Expr) -> View {
         let values: Vec<Value> = items.iter().map(|item| self.expr(item)).collect();
-        let inner = values.first().map_or_else(|| vec![Reg::ZERO; rank(&whole.ty) - 1], Value::sizes);
+        let inner = values.first().map_or_else(|| vec![Reg::ZERO; whole.ty.axes() - 1], Value::sizes);
         for (position, (value, item)) in values.iter().zip(items).enumerate().skip(1) {
             let names = || ["the first item".into(), format!("item {}", position + 1)];
             self.require_same_sizes([&inner, &value.sizes()], item.span, names);

@@ -7,7 +7,7 @@ use ppl_ir::{Kind, Op, Reg, Stmt, Stop};
 use crate::Lowerer;
 use crate::emit::copy;
 use crate::message::say;
-use crate::view::{Value, kind, rank};
+use crate::view::{Value, kind};
 
 /// The most operations that are computed in vain to avoid a branch.
 const MAX_SPECULATED: usize = 8;
@@ -79,7 +79,7 @@ impl<'p> Lowerer<'p> {
         if let Some(value) = self.builder.constant_value(condition) {
             return self.expr(arms[usize::from(value == 0.0)]);
         }
-        if rank(&whole.ty) > 0 {
+        if whole.ty.axes() > 0 {
             let meeting = self.meeting(&whole.ty);
             let [then, otherwise] = arms.map(|arm| {
                 let (block, ()) = self.nested(|this| {

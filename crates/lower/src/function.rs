@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::call::Operand;
 use crate::jumps::{Jumps, Watcher};
 use crate::message::Subject;
-use crate::view::{Axis, Value, View, kind, rank};
+use crate::view::{Axis, Value, View, kind};
 use crate::{ENTRY_POINTS, Lowerer};
 
 /// A function with more registers than this inlines nothing more.
@@ -97,15 +97,15 @@ impl<'p> Lowerer<'p> {
             && self.nesting < crate::MAX_NESTING
         {
             self.block(before);
-            return match rank(&function.returns) {
+            return match function.returns.axes() {
                 0 => Value::Scalar(self.scalar_statement(last.span, |this| this.scalar(value))),
                 _ => self.expr(value),
             };
         }
         let meeting = self.meeting(&function.returns);
-        if rank(&function.returns) > 0 {
+        if function.returns.axes() > 0 {
             // Defines the buffer even if every path rejects.
-            let empty = self.allocate(&vec![Reg::ZERO; rank(&function.returns)], kind(&function.returns));
+            let empty = self.allocate(&vec![Reg::ZERO; function.returns.axes()], kind(&function.returns));
             self.deliver(&meeting, Value::View(empty));
         }
         self.frame.result = Some(meeting.clone());
@@ -114,12 +114,12 @@ impl<'p> Lowerer<'p> {
     }
 
     pub fn meeting(&mut self, ty: &Type) -> Meeting {
-        if rank(ty) == 0 {
+        if ty.axes() == 0 {
             return Meeting::Scalar(self.settled(kind(ty)));
         }
         let buffer = self.builder.buffer();
         self.aliases.insert(buffer);
-        Meeting::Container { buffer, sizes: (0..rank(ty)).map(|_| self.settled(Kind::Int)).collect(), kind: kind(ty) }
+        Meeting::Container { buffer, sizes: (0..ty.axes()).map(|_| self.settled(Kind::Int)).collect(), kind: kind(ty) }
     }
 
     pub fn deliver(&mut self, meeting: &Meeting, value: Value) {
@@ -170,12 +170,12 @@ impl<'p> Lowerer<'p> {
 
     /// New registers for a value that crosses a call.
     fn passed(&mut self, ty: &Type) -> Value {
-        if rank(ty) == 0 {
+        if ty.axes() == 0 {
             return Value::Scalar(self.builder.temporary(kind(ty)));
         }
         let buffer = self.builder.buffer();
         let mut int = || self.builder.temporary(Kind::Int);
-        let axes = (0..rank(ty)).map(|_| Axis { size: int(), stride: int() }).collect();
+        let axes = (0..ty.axes()).map(|_| Axis { size: int(), stride: int() }).collect();
         Value::View(View { buffer, offset: int(), axes, kind: kind(ty) })
     }
 }

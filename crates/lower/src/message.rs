@@ -6,7 +6,7 @@ use ppl_ir::{Failure, Op, Phrase, Reg, Stmt, Stop};
 
 use crate::Lowerer;
 use crate::emit::ir_span;
-use crate::view::{Value, rank};
+use crate::view::Value;
 
 /// The longest expression that a message quotes.
 const MAX_QUOTED_LENGTH: usize = 48;
@@ -116,7 +116,7 @@ impl<'p> Lowerer<'p> {
         (subject, outer): (Subject, &[Reg]),
         role: &dyn Fn() -> String,
     ) {
-        let taken = rank(&self.variable(self.function(domain.predicate).arguments[0].variable).ty);
+        let taken = self.variable(self.function(domain.predicate).arguments[0].variable).ty.axes();
         let sizes = value.sizes();
         self.for_each(&sizes[..sizes.len() - taken], &mut |this, indices| {
             let part = this.entry(value, indices);

@@ -8,7 +8,7 @@ use crate::Lowerer;
 use crate::blocks::declarations;
 use crate::emit::ir_span;
 use crate::message::say;
-use crate::view::{Value, View, innermost, rank};
+use crate::view::{Value, View};
 
 /// The sizes of a parameter's unconstrained values.
 pub struct FreeShape {
@@ -63,7 +63,7 @@ impl<'p> Lowerer<'p> {
                 }))
             }
             Constraint::Structured { .. } => {
-                mapped -= rank(innermost(&self.variable(declaration.variable).ty));
+                mapped -= self.variable(declaration.variable).ty.element().axes();
                 let wanted = self.function(transform).arguments.len() - 1;
                 sizes[mapped..][..wanted].iter().map(|&size| Value::Scalar(size)).collect()
             }
@@ -98,11 +98,11 @@ impl<'p> Lowerer<'p> {
 
     pub fn free_shape(&mut self, declaration: &Declaration, sizes: &[Reg]) -> FreeShape {
         use Structure::*;
-        let ty = innermost(&self.variable(declaration.variable).ty);
+        let ty = self.variable(declaration.variable).ty.element();
         let Constraint::Structured { structure, .. } = declaration.constraint else {
             return FreeShape { sizes: sizes.to_vec(), by_columns: *ty == Type::Matrix };
         };
-        let (outer, own) = sizes.split_at(sizes.len() - rank(ty));
+        let (outer, own) = sizes.split_at(sizes.len() - ty.axes());
         let (rows, columns) = (own[0], own[own.len() - 1]);
         let own = match structure {
             Ordered | PositiveOrdered | UnitVector => vec![rows],
@@ -124,7 +124,7 @@ impl<'p> Lowerer<'p> {
         use Structure::*;
         let Constraint::Structured { structure, .. } = declaration.constraint else { return };
         let variable = self.variable(declaration.variable);
-        let own = &sizes[sizes.len() - rank(innermost(&variable.ty))..];
+        let own = &sizes[sizes.len() - variable.ty.element().axes()..];
         let (one, rows, columns) = (self.int(1), own[0], own[own.len() - 1]);
         let (pair, need) = match structure {
             Simplex | UnitVector | SumToZeroVector | SumToZeroMatrix => {

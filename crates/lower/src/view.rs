@@ -66,23 +66,8 @@ impl View {
     }
 }
 
-/// The number of axes.
-pub fn rank(ty: &Type) -> usize {
-    match ty {
-        Type::Void | Type::Int | Type::Real => 0,
-        Type::Vector | Type::RowVector => 1,
-        Type::Matrix => 2,
-        Type::Array(entry) => 1 + rank(entry),
-    }
-}
-
-/// What is left of a type without its array axes.
-pub fn innermost(ty: &Type) -> &Type {
-    if let Type::Array(entry) = ty { innermost(entry) } else { ty }
-}
-
 pub fn kind(ty: &Type) -> Kind {
-    if matches!(innermost(ty), Type::Int | Type::Void) { Kind::Int } else { Kind::Real }
+    if matches!(ty.element(), Type::Int | Type::Void) { Kind::Int } else { Kind::Real }
 }
 
 impl Lowerer<'_> {
@@ -190,7 +175,7 @@ impl Lowerer<'_> {
         if view.axes.len() == 1 {
             return view;
         }
-        let view = self.compact(if *innermost(ty) == Type::Matrix { view.transposed() } else { view });
+        let view = self.compact(if *ty.element() == Type::Matrix { view.transposed() } else { view });
         let length = self.length(&view.sizes());
         self.lay_out(view.buffer, Reg::ZERO, &[length], view.kind).0
     }

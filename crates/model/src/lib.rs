@@ -1,1 +1,134 @@
 //! The ppl compiler as a library: from source and data to a native gradient.
+//!
+//! ```
+//! use ppl_infer::Density;
+//!
+//! let text = "data { real y; } parameters { real mu; } model { y ~ normal(mu, 1); }";
+//! let program = ppl_model::Program::check("mean.model".as_ref(), text.into())?;
+//! let model = program.compile(ppl_io::Data::from_json(r#"{"y": 2}"#)?, 1)?;
+//! let mut gradient = [0.0];
+//! model.evaluator().evaluate(&[0.5], &mut gradient)?;
+//! assert_eq!(gradient, [1.5]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod data;
+mod engine;
+mod error;
+mod listing;
+mod model;
+mod warnings;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use ppl_check::tree;
+pub use ppl_grammar::{Diagnostic, Label, SourceFile, Sources, Span};
+use ppl_io::Data;
+use ppl_ir::{Global, Module};
+use ppl_lower::Lowered;
+
+use crate::engine::Engine;
+pub use crate::error::Error;
+pub use crate::model::{Evaluator, Kind, Model, Variable};
+
+/// A program that has passed the checker.
+pub struct Program {
+    sources: Arc<Sources>,
+    tree: tree::Program,
+}
+
+impl Program {
+    pub fn check(path: &Path, text: String) -> Result<Program, Error> {
+        let (sources, outcome) = with_deep_stack(|| ppl_check::check(path, text));
+        let sources = Arc::new(sources);
+        match outcome {
+            Ok(tree) => Ok(Program { sources, tree }),
+            Err(diagnostics) => Err(Error { sources, diagnostics }),
+        }
+    }
+
+    pub fn sources(&self) -> &Arc<Sources> {
+        &self.sources
+    }
+
+    /// Checks the data against its declarations, and runs the transformed data.
+    pub fn check_data(&self, data: Data, seed: u64) -> Result<(), Error> {
+        with_deep_stack(|| self.load(&self.lower()?, data, seed).map(drop))
+    }
+
+    /// `seed` is for the draws in transformed data.
+    pub fn compile(&self, data: Data, seed: u64) -> Result<Model, Error> {
+        with_deep_stack(|| {
+            let lowered = self.lower()?;
+            let globals = self.load(&lowered, data, seed)?;
+            let engine = Engine::new(&lowered, &globals);
+            Ok(Model::new(self.sources.clone(), lowered, globals, engine, warnings::find(&self.tree, &self.sources)))
+        })
+    }
+
+    /// The program as it stands after `stage`. The stages after [`Stage::Ir`] need the data, if it declares any.
+    pub fn emit(&self, stage: Stage, data: Option<Data>) -> Result<String, Error> {
+        with_deep_stack(|| match stage {
+            Stage::Checked => Ok(listing::list(&self.tree)),
+            Stage::Ir => Ok(self.lower()?.module.to_string()),
+            Stage::Specialised | Stage::Gradient | Stage::Native => {
+                let lowered = self.lower()?;
+                let globals = self.load(&lowered, data.unwrap_or_default(), 0)?;
+                Ok(engine::emit(stage, &lowered, &globals))
+            }
+        })
+    }
+
+    fn lower(&self) -> Result<Lowered, Error> {
+        let lowered = ppl_lower::lower(&self.tree, &self.sources).map_err(|fault| Error::new(&self.sources, fault))?;
+        verify(&lowered.module, "lower");
+        Ok(lowered)
+    }
+
+    fn load(&self, lowered: &Lowered, data: Data, seed: u64) -> Result<Vec<Global>, Error> {
+        data::read(lowered, data)
+            .and_then(|globals| engine::transform_data(lowered, globals, seed))
+            .map_err(|report| Error::from_report(&self.sources, report))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Checked,
+    Ir,
+    Specialised,
+    Gradient,
+    Native,
+}
+
+impl Stage {
+    pub const ALL: [Stage; 5] = [Stage::Checked, Stage::Ir, Stage::Specialised, Stage::Gradient, Stage::Native];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Stage::Checked => "checked",
+            Stage::Ir => "ir",
+            Stage::Specialised => "specialised",
+            Stage::Gradient => "gradient",
+            Stage::Native => "native",
+        }
+    }
+}
+
+fn verify(module: &Module, pass: &str) {
+    if cfg!(debug_assertions)
+        && let Err(why) = ppl_ir::verify(module)
+    {
+        panic!("`{pass}` broke the IR: {why}");
+    }
+}
+
+/// The passes recurse as deeply as a model is nested, and the interpreter as deeply as it calls.
+fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    const STACK_BYTES: usize = 256 << 20;
+    std::thread::scope(|scope| {
+        let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        worker.expect("the system can start a thread").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}

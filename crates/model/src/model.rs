@@ -1,0 +1,194 @@
+//! A program compiled with its data.
+
+use std::fmt::Write as _;
+use std::sync::Arc;
+
+use ppl_grammar::{Diagnostic, Sources};
+use ppl_infer::Density;
+use ppl_ir::{FunctionId, Global, GlobalId, Interpreter, Stop};
+use ppl_lower::{Lowered, Role};
+use ppl_math::Rng;
+
+use crate::engine::{Engine, Worker};
+use crate::{Error, with_deep_stack};
+
+pub struct Model {
+    sources: Arc<Sources>,
+    lowered: Lowered,
+    globals: Vec<Global>,
+    engine: Engine,
+    variables: Vec<Variable>,
+    warnings: Vec<Diagnostic>,
+}
+
+/// A variable of the output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    pub name: String,
+    pub dims: Vec<usize>,
+    pub is_int: bool,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Parameter,
+    Transformed,
+    Generated,
+}
+
+impl Model {
+    pub(crate) fn new(
+        sources: Arc<Sources>,
+        lowered: Lowered,
+        globals: Vec<Global>,
+        engine: Engine,
+        warnings: Vec<Diagnostic>,
+    ) -> Self {
+        let variables = lowered.variables.iter().map(|variable| Variable {
+            name: variable.name.clone(),
+            dims: variable.sizes.iter().map(|&size| count(&globals, size)).collect(),
+            is_int: variable.is_int,
+            kind: match variable.role {
+                Role::Transformed => Kind::Transformed,
+                Role::Generated => Kind::Generated,
+                Role::Parameter { .. } | Role::Data => Kind::Parameter,
+            },
+        });
+        Self { variables: variables.collect(), sources, lowered, globals, engine, warnings }
+    }
+
+    /// The number of unconstrained values.
+    pub fn dimension(&self) -> usize {
+        count(&self.globals, self.lowered.dimension)
+    }
+
+    /// The name of each output value, such as `L.2.1`. The first index runs fastest.
+    pub fn columns(&self) -> Vec<String> {
+        let column = |variable: &Variable, mut position: usize| {
+            let mut name = variable.name.clone();
+            for size in &variable.dims {
+                let _ = write!(name, ".{}", position % size + 1);
+                position /= size;
+            }
+            name
+        };
+        let variables = self.variables.iter();
+        variables.flat_map(|variable| (0..variable.length()).map(move |position| column(variable, position))).collect()
+    }
+
+    pub fn variables(&self) -> &[Variable] {
+        &self.variables
+    }
+
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// Each thread needs its own.
+    pub fn evaluator(&self) -> Evaluator<'_> {
+        let width = self.variables.iter().map(Variable::length).sum();
+        Evaluator { model: self, worker: self.engine.worker(&self.lowered, &self.globals), width }
+    }
+
+    /// Why the density or its gradient is not finite at `position`.
+    pub fn explain(&self, position: &[f64]) -> Error {
+        let mut total = [0.0];
+        let interpreter = |model| Self::interpreter(model).explaining();
+        let outcome =
+            with_deep_stack(|| interpreter(self).run(self.lowered.log_density, &[position], &mut [&mut total]));
+        match outcome {
+            Err(report) => Error::from_report(&self.sources, report),
+            Ok(()) if total[0].is_finite() => Error::new(&self.sources, self.explain_gradient(position)),
+            Ok(()) => Error::new(&self.sources, Diagnostic::new(format!("the log density overflows to {}", total[0]))),
+        }
+    }
+
+    fn explain_gradient(&self, position: &[f64]) -> Diagnostic {
+        let (mut worker, mut gradient) = (self.evaluator().worker, vec![0.0; position.len()]);
+        worker.silence();
+        let _ = worker.gradient(position, &mut gradient);
+        let mut rest = &gradient[..];
+        for variable in &self.lowered.variables {
+            let Role::Parameter { length } = variable.role else { break };
+            let own;
+            (own, rest) = rest.split_at(count(&self.globals, length));
+            if let Some(slope) = own.iter().find(|slope| !slope.is_finite()) {
+                return Diagnostic::new(format!("the gradient with respect to `{}` is {slope}", variable.name))
+                    .at(variable.span, "")
+                    .help("look for a function of it at the edge of its domain, such as `sqrt` at 0");
+            }
+        }
+        Diagnostic::new("the log density and its gradient are finite at this point")
+    }
+
+    /// Replays a fatal stop of compiled code, to say what it was.
+    fn replay(&self, function: FunctionId, position: &[f64], rng: Option<Rng>, out: &mut [f64]) -> Error {
+        let outcome = with_deep_stack(|| {
+            let mut interpreter = self.interpreter();
+            interpreter.runtime().silent = true;
+            rng.into_iter().for_each(|rng| interpreter.runtime().rng = rng);
+            interpreter.run(function, &[position], &mut [out])
+        });
+        match outcome {
+            Err(report) => Error::from_report(&self.sources, report),
+            Ok(()) => Error::new(&self.sources, Diagnostic::new("the model ran out of memory or of stack")),
+        }
+    }
+
+    fn interpreter(&self) -> Interpreter<'_> {
+        Interpreter::new(&self.lowered.module, self.globals.clone())
+    }
+}
+
+impl Variable {
+    /// Its number of columns.
+    pub fn length(&self) -> usize {
+        if self.dims.contains(&0) { 0 } else { self.dims.iter().product() }
+    }
+}
+
+pub struct Evaluator<'m> {
+    model: &'m Model,
+    worker: Worker<'m>,
+    width: usize,
+}
+
+impl Evaluator<'_> {
+    /// Writes one value per column. Gives `false` if the point was rejected; what was not computed is then NaN.
+    pub fn outputs(&mut self, position: &[f64], rng: &mut Rng, values: &mut [f64]) -> Result<bool, Error> {
+        // Compiled code trusts these lengths.
+        assert_eq!((position.len(), values.len()), (self.dimension(), self.width), "lengths must match the model");
+        values.fill(f64::NAN);
+        let before = rng.clone();
+        match self.worker.outputs(position, rng, values) {
+            Ok(()) => Ok(true),
+            Err(Stop::Rejected) => Ok(false),
+            Err(Stop::Fatal) => Err(self.model.replay(self.model.lowered.outputs, position, Some(before), values)),
+        }
+    }
+}
+
+impl Density for Evaluator<'_> {
+    type Error = Error;
+
+    fn dimension(&self) -> usize {
+        self.model.dimension()
+    }
+
+    fn evaluate(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64, Error> {
+        assert_eq!([position.len(), gradient.len()], [self.dimension(); 2], "lengths must match the model");
+        match self.worker.gradient(position, gradient) {
+            Ok(log_density) => Ok(log_density),
+            Err(Stop::Rejected) => Ok(f64::NEG_INFINITY),
+            Err(Stop::Fatal) => Err(self.model.replay(self.model.lowered.log_density, position, None, &mut [0.0])),
+        }
+    }
+}
+
+fn count(globals: &[Global], id: GlobalId) -> usize {
+    match globals[id.index()] {
+        Global::Scalar(value) => value as usize,
+        Global::Buffer(_) => unreachable!("a size is a scalar"),
+    }
+}
