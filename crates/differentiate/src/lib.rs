@@ -1,1 +1,13 @@
-//! Reverse-mode differentiation of ppl's IR.
+//! Reverse-mode differentiation of ppl's IR, in both of its forms, from one table of rules.
+//!
+//! - [`gradient`] gives a specialised plan its reverse steps.
+//! - [`tape`] makes a function as written record its slopes while it runs.
+
+mod activity;
+mod kernel;
+mod plan;
+mod rules;
+mod tape;
+
+pub use plan::gradient;
+pub use tape::tape;

@@ -15,8 +15,6 @@ pub enum Op {
 
     // Reals.
     Multiply,
-    /// `a * b + c`, rounded once or twice.
-    MultiplyAdd,
     Divide,
     Negate,
     Sqrt,
@@ -59,7 +57,7 @@ impl Op {
         use Op::*;
         match self {
             Copy | Abs | Negate | Sqrt | Floor | Detach | ToReal | Truncate | IsFinite | Fits | Not => 1,
-            Select | MultiplyAdd | Offset => 3,
+            Select | Offset => 3,
             _ => 2,
         }
     }
@@ -82,7 +80,6 @@ impl Op {
             Select if a != 0.0 => b,
             Select => c,
             Multiply => a * b,
-            MultiplyAdd => a * b + c,
             Divide => a / b,
             Negate => -a,
             Sqrt => a.sqrt(),

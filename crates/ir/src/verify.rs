@@ -163,7 +163,7 @@ fn signature(op: Op, given: Kind) -> (Kind, Kind) {
     use Op::*;
     match op {
         Copy | Add | Subtract | Abs | Minimum | Maximum | Select => (given, given),
-        Multiply | MultiplyAdd | Divide | Negate | Sqrt | Floor | Detach => (Kind::Real, Kind::Real),
+        Multiply | Divide | Negate | Sqrt | Floor | Detach => (Kind::Real, Kind::Real),
         IntMultiply | Offset | Quotient | Remainder | Within | Fits | And | Or | Not => (Kind::Int, Kind::Int),
         ToReal => (Kind::Int, Kind::Real),
         Truncate | IsFinite => (Kind::Real, Kind::Int),

@@ -1,1 +1,0 @@
-//! The program specialised to its data.
