@@ -132,9 +132,11 @@ impl Stop<'_> {
             (Some(Token::Target), _) => "add to it with `target += ...;`, or read it with `target()`",
             (Some(Token::CloseBracket), Token::Less) => "bounds come before sizes, as in `vector<lower=0>[N]`",
             (Some(Token::Product(_)), Token::Product(_)) => "a power is written `a ^ b`",
-            (Some(Token::Plus), Token::Semicolon) => "there is no `++`; write `+= 1`",
+            _ if matches!(self.before, [.., (_, Token::Plus, _), (_, Token::Plus, _)]) => {
+                "there is no `++`; write `+= 1`"
+            }
             (_, Token::Assign) if self.expects("in") => "write `for (n in 1:N)`",
-            (_, Token::Assign) if self.expects("==") && self.expects(")") => "compare with `==`",
+            (_, Token::Assign) if self.expects(")") && !self.expects(",") => "compare with `==`",
             (_, Token::Bar) => {
                 "`|` follows only the first argument of a call such as `normal_lpdf`; logical or is `||`"
             }
@@ -165,7 +167,9 @@ impl Stop<'_> {
         let in_expression = self.expects("^");
         let wanted = [";", ",", ")", "]", "}", ":", "in", "=", "+=", "(", "[", "{", ">"].into_iter().filter(|token| {
             let continues = matches!(*token, "(" | "[") || *token == ">" && self.expects("<");
-            self.expects(token) && !(in_expression && continues)
+            // After a declared name, `[` is accepted only to explain the old array syntax.
+            let is_removed = *token == "[" && self.expects(";");
+            self.expects(token) && !(in_expression && continues || is_removed)
         });
         let wanted: Vec<String> = wanted.map(|token| format!("`{token}`")).collect();
         match wanted.split_last() {

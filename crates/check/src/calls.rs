@@ -29,13 +29,14 @@ impl Checker {
     /// The call, whose type may be `void`.
     pub(crate) fn call(&mut self, call: &ast::Call, span: Span) -> Option<Expr> {
         let name = &call.name;
-        if !self.user_functions.contains_key(&name.text) {
-            if matches!(name.text.as_str(), "reduce_sum" | "reduce_sum_static") {
-                return self.reduce_sum(call, span);
+        if self.user_functions.contains_key(&name.text) {
+            if self.binding(&name.text).is_some() && !self.context.in_library {
+                return self.fail(name.span, Fault::HiddenFunction(name.text.clone()));
             }
-            if UNSUPPORTED.iter().any(|start| name.text.starts_with(start)) {
-                return self.fail(name.span, Fault::Unsupported(format!("`{}` is", name.text)));
-            }
+        } else if is_reduce_sum(&name.text) {
+            return self.reduce_sum(call, span);
+        } else if UNSUPPORTED.iter().any(|start| name.text.starts_with(start)) {
+            return self.fail(name.span, Fault::Unsupported(format!("`{}` is", name.text)));
         }
         let arguments = self.all(&call.arguments, Self::expression);
         let types = arguments.as_deref().map(types_of).unwrap_or_default();
@@ -253,6 +254,10 @@ impl Checker {
         let call = Call { callee: Callee::ReduceSum(*function), arguments, mapping: Mapping::Once, span };
         Some(Expr { kind: ExprKind::Call(call), ty: Type::Real, span })
     }
+}
+
+pub fn is_reduce_sum(name: &str) -> bool {
+    matches!(name, "reduce_sum" | "reduce_sum_static")
 }
 
 /// The overloads that fit at the least cost.

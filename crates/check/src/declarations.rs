@@ -1,12 +1,20 @@
 //! Declarations: their types, sizes, constraints and transforms.
 
-use ppl_grammar::Span;
 use ppl_grammar::ast::{self, BaseType, Block, Element};
+use ppl_grammar::{Span, limits};
 
 use crate::error::Fault;
 use crate::scope::Role;
 use crate::tree::{Constraint, Declaration, Expr, FunctionId, Stmt, StmtKind, Structure, Type};
 use crate::{Checker, DIMENSION_LIMIT};
+
+/// What the names of one declaration share.
+#[derive(Clone)]
+struct Pattern {
+    sizes: Vec<Expr>,
+    constraint: Constraint,
+    transform: Option<FunctionId>,
+}
 
 impl Checker {
     /// `int a, b;` becomes one statement for each name.
@@ -17,19 +25,39 @@ impl Checker {
         span: Span,
     ) -> Vec<Stmt> {
         let ty = self.plain_type(written);
-        let pattern = ty.as_ref().and_then(|ty| self.pattern(written, ty));
-        let declare = |declarator: &ast::Declarator| {
-            let value = self.optional(declarator.value.as_ref(), Self::initial_value);
-            let variable = self.declare(&declarator.name, ty.clone(), Role::Declared)?;
-            let value = value?;
-            if let Some(value) = &value {
-                self.check_assignable(ty.as_ref()?, declarator.name.span, value)?;
+        let mut pattern = ty.as_ref().and_then(|ty| self.pattern(written, ty));
+        // Each name gets its own copy of the sizes and bounds, which could otherwise take quadratic memory.
+        self.repeated_bytes += self.sources.text(written.span).len() * (declarators.len() - 1);
+        if declarators.len() > 1 && self.repeated_bytes > limits::SOURCE_BYTES {
+            pattern = self.fail(written.span, Fault::TooRepetitive);
+        }
+        let kinds =
+            declarators.iter().filter_map(|declarator| self.declaration(declarator, ty.as_ref(), pattern.as_ref()));
+        kinds.flatten().map(|kind| Stmt { kind, span }).collect()
+    }
+
+    fn declaration(
+        &mut self,
+        declarator: &ast::Declarator,
+        ty: Option<&Type>,
+        pattern: Option<&Pattern>,
+    ) -> Option<Vec<StmtKind>> {
+        let name = &declarator.name;
+        let variable = self.declare(name, ty.cloned(), Role::Declared);
+        let value = self.optional(declarator.value.as_ref(), Self::initial_value)?;
+        if let Some(value) = &value {
+            self.check_assignable(ty?, name.span, value)?;
+        }
+        let (variable, Pattern { sizes, constraint, transform }) = (variable?, pattern?.clone());
+        let declare =
+            |value| StmtKind::Declare(Box::new(Declaration { variable, sizes, constraint, transform, value }));
+        Some(match value {
+            // A value may name the variable itself, which then has to exist first.
+            Some(value) if self.scope.used.contains(&variable) => {
+                vec![declare(None), StmtKind::Assign { place: self.variable(&name.text, name.span)?, value }]
             }
-            let (sizes, constraint, transform) = pattern.clone()?;
-            let declaration = Declaration { variable, sizes, constraint, transform, value };
-            Some(Stmt { kind: StmtKind::Declare(Box::new(declaration)), span })
-        };
-        declarators.iter().filter_map(declare).collect()
+            value => vec![declare(value)],
+        })
     }
 
     fn initial_value(&mut self, value: &ast::Expr) -> Option<Expr> {
@@ -62,8 +90,7 @@ impl Checker {
         Some(element.in_arrays(written.array_dimensions))
     }
 
-    /// What the names of one declaration share.
-    fn pattern(&mut self, written: &ast::Type, ty: &Type) -> Option<(Vec<Expr>, Constraint, Option<FunctionId>)> {
+    fn pattern(&mut self, written: &ast::Type, ty: &Type) -> Option<Pattern> {
         self.context.in_top_level_size = self.context.is_top_level;
         let sizes = self.all(&written.sizes, |checker, size| checker.int(size, "a size"));
         self.context.in_top_level_size = false;
@@ -72,16 +99,18 @@ impl Checker {
         if sizes.len() < ty.axes() {
             sizes.extend(sizes.last().cloned());
         }
-        if self.context.block != Block::Parameters {
-            return Some((sizes, constraint, None));
+        let block = self.context.block;
+        if ty.holds_ints()
+            && self.context.is_top_level
+            && matches!(block, Block::Parameters | Block::TransformedParameters)
+        {
+            return self.fail(written.span, Fault::IntParameter(block));
         }
-        if ty.holds_ints() {
-            return self.fail(written.span, Fault::IntParameter);
-        }
-        let transform = self.optional(transform(&constraint), |checker, (name, types)| {
+        let needed = transform(&constraint).filter(|_| block == Block::Parameters);
+        let transform = self.optional(needed, |checker, (name, types)| {
             checker.standard_function(&format!("{name}_jacobian"), types, written.span)
         })?;
-        Some((sizes, constraint, transform))
+        Some(Pattern { sizes, constraint, transform })
     }
 
     fn constraint(&mut self, written: &ast::Type, ty: &Type) -> Option<Constraint> {

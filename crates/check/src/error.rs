@@ -16,6 +16,8 @@ pub enum Fault {
     TooManyDimensions,
     #[error("`{0}` has more overloads than the limit of {OVERLOAD_LIMIT}")]
     TooManyOverloads(String),
+    #[error("with this type written out for each name, the model would pass the limit on its size")]
+    TooRepetitive,
 
     // Names
     #[error("there is no variable `{name}` here")]
@@ -32,6 +34,8 @@ pub enum Fault {
     Reserved(String),
     #[error("`{0}` has a suffix that cannot be declared")]
     UnnormalisedName(String),
+    #[error("the function `{0}` is hidden here by a variable")]
+    HiddenFunction(String),
 
     // Types
     #[error("{what} must be {expected}, but this is `{found}`")]
@@ -48,6 +52,8 @@ pub enum Fault {
     TooManyIndices { ty: Type, found: usize },
     #[error("cannot assign `{value}` to `{}`", place.0)]
     Assignment { place: (Type, Span), value: Type },
+    #[error("`{0}=` applies only to vectors and matrices")]
+    ElementwiseOnScalar(Operator),
 
     // Calls
     #[error("`{name}` takes {expected} argument{}, but has {found} here", if *expected == 1 { "" } else { "s" })]
@@ -76,8 +82,8 @@ pub enum Fault {
     Misplaced { what: String, effect: Effect },
     #[error("the `{0}` block holds only declarations, without values")]
     OnlyDeclarations(Block),
-    #[error("a parameter cannot be an integer")]
-    IntParameter,
+    #[error("a variable of `{0}` cannot be an integer")]
+    IntParameter(Block),
     #[error("a local variable cannot be constrained")]
     LocalConstraint,
     #[error("the size of a top-level variable must be data, but `{name}` belongs to `{block}`")]
@@ -96,6 +102,8 @@ pub enum Fault {
     // Functions
     #[error("`return` belongs inside a function")]
     OutsideFunction,
+    #[error("the body of a function needs braces")]
+    Unbraced,
     #[error("this function returns `{0}`")]
     ReturnForm(Type),
     #[error("`{name}` can reach its end without returning `{ty}`")]
@@ -146,7 +154,9 @@ impl Fault {
             Self::Reserved(name) if name.ends_with("__") => "choose a name that does not end in `__`".into(),
             Self::Reserved(name) => format!("choose another name, such as `{name}_`"),
             Self::UnnormalisedName(_) => "`_lupdf` and `_lupmf` come from defining `_lpdf` and `_lpmf`".into(),
-            Self::Expected { expected, found, .. } if expected.starts_with("`int`") => conversion(found, &Type::Int)?,
+            Self::Expected { expected, found: Type::Real, .. } if expected.starts_with("`int`") => {
+                conversion(&Type::Real, &Type::Int)?
+            }
             Self::Condition(Type::Real) | Self::Operand { operator: UnaryOperator::Not, ty: Type::Real } => {
                 "compare it with zero".into()
             }
@@ -178,7 +188,11 @@ impl Fault {
             }
             Self::Misplaced { effect, .. } => format!("it is allowed {}", effect.describe_places()),
             Self::OnlyDeclarations(block) => format!("compute values in `transformed {block}`"),
-            Self::IntParameter => "declare it `real`, or sum it out of the model".into(),
+            Self::IntParameter(Block::Parameters) => "declare it `real`, or sum it out of the model".into(),
+            Self::IntParameter(_) => "make it local, by declaring it between braces".into(),
+            Self::ElementwiseOnScalar(_) => "leave out the `.`".into(),
+            Self::Unbraced => "put it between `{` and `}`".into(),
+            Self::HiddenFunction(_) => "rename the variable or the function".into(),
             Self::LocalConstraint => "declare a plain `int`, `real`, `vector` or `matrix`".into(),
             Self::SizeNotData { .. } | Self::RandomSize => "compute the size first, in `transformed data`".into(),
             Self::ReadOnly { binding, .. } => match binding.role {

@@ -2,14 +2,15 @@
 
 use std::rc::Rc;
 
+use ppl_grammar::Span;
 use ppl_grammar::ast::{self, ExprKind, Loop, Output, StmtKind};
 use rustc_hash::FxHashMap;
 
 use crate::error::Fault;
 use crate::scope::Role;
 use crate::signature::{Origin, Parameter, Signature, Suffix, Takes};
-use crate::tree::{Argument, Callee, Function, FunctionId, Type};
-use crate::{Checker, OVERLOAD_LIMIT};
+use crate::tree::{self, Argument, Callee, Function, FunctionId, Type};
+use crate::{Checker, OVERLOAD_LIMIT, calls};
 
 impl Checker {
     /// Every signature is entered before any body is checked, so a function may be used before its definition.
@@ -39,6 +40,9 @@ impl Checker {
     fn enter(&mut self, syntax: &ast::Function) -> Option<(FunctionId, Signature)> {
         let ast::Name { text: name, span } = &syntax.name;
         self.check_new_name(&syntax.name);
+        if calls::is_reduce_sum(name) {
+            self.report(*span, Fault::Reserved(name.clone()));
+        }
         let next = FunctionId(self.program.functions.len() as u32);
         let signature = self.signature(syntax, Origin::User(Callee::Function(next)))?;
         let overloads = self.user_functions.entry(name.clone()).or_default();
@@ -114,15 +118,25 @@ impl Checker {
         let Some(body) = &syntax.body else {
             return self.report(syntax.name.span, Fault::NeverDefined(signature.name.clone()));
         };
+        if !matches!(body.kind, StmtKind::Block(_)) {
+            self.report(body.span, Fault::Unbraced);
+        }
         self.context.function = Some((Suffix::of(&signature.name), signature.returns.clone()));
-        let (arguments, statements) = self.scoped(|checker| {
+        let (arguments, mut statements) = self.scoped(|checker| {
             let pairs = syntax.arguments.iter().zip(&signature.parameters);
             let arguments = pairs.filter_map(|(argument, parameter)| checker.argument(argument, parameter)).collect();
             (arguments, checker.body(body))
         });
-        if signature.returns != Type::Void && !always_leaves(body) {
-            let end = ppl_grammar::Span::new(body.span.end - 1, body.span.end);
-            self.report(end, Fault::MissingReturn { name: signature.name.clone(), ty: signature.returns.clone() });
+        let Signature { name, returns, .. } = signature;
+        let end = Span::new(body.span.end - 1, body.span.end);
+        match leaving(body) {
+            _ if *returns == Type::Void => {}
+            Leaving::Always => {}
+            Leaving::IfLoopsRun => {
+                let message = tree::Printed::Text(format!("`{name}` reached its end without returning a value"));
+                statements.push(tree::Stmt { kind: tree::StmtKind::FatalError(vec![message]), span: end });
+            }
+            Leaving::NotAlways => self.report(end, Fault::MissingReturn { name: name.clone(), ty: returns.clone() }),
         }
         let function = &mut self.program.functions[function.0 as usize];
         (function.arguments, function.body, function.span) = (arguments, statements, syntax.name.span);
@@ -148,16 +162,24 @@ fn shape_qualifier(word: &str) -> Option<Takes> {
     }
 }
 
-/// Whether control never passes beyond the statement.
-fn always_leaves(statement: &ast::Stmt) -> bool {
+/// Whether a statement leaves its function. Stan trusts a loop to run at least once, so that is checked at run time.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Leaving {
+    NotAlways,
+    IfLoopsRun,
+    Always,
+}
+
+fn leaving(statement: &ast::Stmt) -> Leaving {
     match &statement.kind {
-        StmtKind::Return(_) | StmtKind::Output(Output::Reject | Output::FatalError, _) => true,
-        StmtKind::If { then, otherwise: Some(otherwise), .. } => always_leaves(then) && always_leaves(otherwise),
-        StmtKind::Block(body) => body.iter().any(always_leaves),
-        StmtKind::Loop(head, body) => {
-            matches!(**head, Loop::While(ast::Expr { kind: ExprKind::Int(1..), .. })) && !may_break(body)
-        }
-        _ => false,
+        StmtKind::Return(_) | StmtKind::Output(Output::Reject | Output::FatalError, _) => Leaving::Always,
+        StmtKind::If { then, otherwise: Some(otherwise), .. } => leaving(then).min(leaving(otherwise)),
+        StmtKind::Block(body) => body.iter().map(leaving).max().unwrap_or(Leaving::NotAlways),
+        StmtKind::Loop(head, body) if !may_break(body) => match **head {
+            Loop::While(ast::Expr { kind: ExprKind::Int(1..), .. }) => Leaving::Always,
+            _ => leaving(body).min(Leaving::IfLoopsRun),
+        },
+        _ => Leaving::NotAlways,
     }
 }
 

@@ -71,6 +71,8 @@ struct Checker {
     library: Library,
     /// Functions that are unknown or whose signatures are at fault, and that have been reported once.
     faulty_functions: FxHashSet<String>,
+    /// How much longer the source would be with one name in each declaration.
+    repeated_bytes: usize,
 }
 
 impl Checker {

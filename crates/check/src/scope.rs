@@ -20,6 +20,8 @@ pub struct Scope {
     unknown: FxHashSet<String>,
     /// The variables that may depend on a parameter.
     varying: FxHashSet<VariableId>,
+    /// The variables that some expression has named so far.
+    pub used: FxHashSet<VariableId>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -110,7 +112,7 @@ impl Checker {
         let block = self.context.block;
         let variable = ty.map(|ty| {
             let variable = VariableId(self.program.variables.len() as u32);
-            let is_data = matches!(block, Block::Data | Block::TransformedData | Block::GeneratedQuantities);
+            let is_data = matches!(block, Block::Data | Block::TransformedData);
             if !(is_data || role == Role::Argument { data_only: true }) {
                 self.scope.varying.insert(variable);
             }
@@ -146,6 +148,7 @@ impl Checker {
     pub(crate) fn variable(&mut self, name: &str, span: Span) -> Option<Expr> {
         let Some(binding) = self.binding(name) else { return self.unknown_variable(name, span) };
         let variable = binding.variable?;
+        self.scope.used.insert(variable);
         if self.context.in_top_level_size && binding.block > Block::TransformedData {
             return self.fail(span, Fault::SizeNotData { name: name.to_owned(), block: binding.block });
         }
@@ -184,9 +187,10 @@ impl Checker {
         }
     }
 
-    /// A part of the expression through which its value may depend on a parameter. Ints count as data.
+    /// A part of the expression through which its value may depend on a parameter. Ints count as data,
+    /// and so does everything in generated quantities, where nothing is differentiated.
     pub(crate) fn varying_part(&self, expression: &Expr) -> Option<Span> {
-        if expression.ty.holds_ints() {
+        if expression.ty.holds_ints() || self.context.block == Block::GeneratedQuantities {
             return None;
         }
         match &expression.kind {

@@ -135,6 +135,9 @@ impl Checker {
         }
         let (place, mut value) = (self.place(place)?, value?);
         if let Some(operator) = operator {
+            if place.ty.is_scalar() && matches!(operator, Operator::ElementMultiply | Operator::ElementDivide) {
+                return self.fail(span, Fault::ElementwiseOnScalar(operator));
+            }
             value = self.binary(operator, place.clone(), value, span)?;
         }
         self.check_assignable(&place.ty, place.span, &value)?;
@@ -176,7 +179,11 @@ impl Checker {
         let name = &tilde.distribution;
         let arguments = self.all([&tilde.variate].into_iter().chain(&tilde.arguments), Self::expression);
         let densities = [Suffix::Lpdf, Suffix::Lpmf].map(|suffix| suffix.after(&name.text));
-        let overloads = densities.each_ref().map(|density| self.overloads(density, &[])).concat();
+        let [continuous, mut overloads] = densities.each_ref().map(|density| self.overloads(density, &[]));
+        // A mass function that fits is preferred to any density.
+        if calls::cheapest(&overloads, &arguments.as_deref().map(calls::types_of).unwrap_or_default()).is_empty() {
+            overloads.extend(continuous);
+        }
         if densities.iter().any(|density| self.faulty_functions.contains(density)) {
             return None;
         }
