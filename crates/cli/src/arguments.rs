@@ -1,0 +1,189 @@
+//! The grammar of the command line.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
+use clap::{Args, Parser, ValueEnum, error::ErrorKind};
+use ppl_infer::{MAX_DEPTH, Settings};
+use ppl_model::Stage;
+use ppl_stats::{Interval, IntervalKind};
+
+/// The summary holds a whole column in memory, several times over.
+const MAX_DRAWS: u64 = 100_000_000;
+const MAX_CHAINS: u64 = 512;
+const MAX_THREADS: u64 = 512;
+
+/// Fits Bayesian models written in a superset of Stan.
+#[derive(Parser)]
+#[command(name = "ppl", version)]
+pub enum Command {
+    /// Check a model, and its data if given
+    Check(ModelArguments),
+    /// Draw from the posterior with NUTS, save the fit and summarise it
+    Sample(SampleArguments),
+    /// Summarise a saved fit
+    Summary(SummaryArguments),
+    /// Evaluate the log density and its gradient at unconstrained points
+    LogDensity(LogDensityArguments),
+    /// Print one stage of the compiler's work
+    Compile(CompileArguments),
+}
+
+#[derive(Args)]
+pub struct ModelArguments {
+    /// A .model or .stan file
+    pub model: PathBuf,
+    /// The model's data, in CmdStan's JSON
+    #[arg(long, short, value_name = "FILE")]
+    pub data: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct SampleArguments {
+    #[command(flatten)]
+    pub files: ModelArguments,
+    /// The folder for the fit [default: MODEL-fit, or the next free name]
+    #[arg(long, short, value_name = "FIT")]
+    pub output: Option<PathBuf>,
+    /// Replace the fit in the output folder, once the new one has finished
+    #[arg(long, requires = "output")]
+    pub force: bool,
+    /// The same seed gives the same draws [default: random]
+    #[arg(long, short)]
+    pub seed: Option<u64>,
+    /// Independent chains
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = count(1, MAX_CHAINS))]
+    pub chains: usize,
+    /// Tuning iterations per chain, which are not saved
+    #[arg(long, value_name = "N", default_value_t = Settings::default().warmup, value_parser = count(0, MAX_DRAWS))]
+    pub warmup: usize,
+    /// Saved draws per chain
+    #[arg(long, value_name = "N", default_value_t = Settings::default().draws, value_parser = count(1, MAX_DRAWS))]
+    pub draws: usize,
+    /// Threads to use; the draws do not depend on it [default: from the cores and the chains]
+    #[arg(long, value_name = "N", value_parser = count(1, MAX_THREADS))]
+    pub threads: Option<usize>,
+    /// The acceptance rate that warmup aims for; a higher one gives smaller steps
+    #[arg(long, value_name = "RATE", default_value_t = Settings::default().target_accept, value_parser = fraction)]
+    pub target_accept: f64,
+    /// A trajectory doubles at most this many times
+    #[arg(long, value_name = "N", default_value_t = Settings::default().max_depth)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_DEPTH)))]
+    pub max_depth: u32,
+    #[command(flatten)]
+    pub table: TableArguments,
+}
+
+#[derive(Args)]
+pub struct SummaryArguments {
+    /// A folder that `ppl sample` wrote
+    pub fit: PathBuf,
+    /// Print JSON, with every chosen column in full precision
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub table: TableArguments,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Summary")]
+pub struct TableArguments {
+    /// The kind of credible interval
+    #[arg(long, value_name = "KIND", default_value = "equal-tailed")]
+    interval: IntervalChoice,
+    /// The posterior mass inside the interval
+    #[arg(long, default_value_t = 0.95, value_parser = fraction)]
+    mass: f64,
+    /// Show only these variables or elements, such as 'mu,theta[2]'
+    #[arg(long, value_name = "NAMES")]
+    pub variables: Vec<String>,
+    /// Show every column, however many there are
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum IntervalChoice {
+    #[value(alias = "eti")]
+    EqualTailed,
+    #[value(alias = "hdi")]
+    HighestDensity,
+}
+
+#[derive(Args)]
+pub struct LogDensityArguments {
+    #[command(flatten)]
+    pub files: ModelArguments,
+    /// A JSON file with an array of unconstrained vectors
+    #[arg(long, value_name = "POINTS")]
+    pub at: PathBuf,
+    /// Also give every output column at each point
+    #[arg(long)]
+    pub values: bool,
+    /// Also time this many gradients, cycling through the points
+    #[arg(long, value_name = "N", value_parser = count(1, u32::MAX.into()))]
+    pub repeat: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct CompileArguments {
+    #[command(flatten)]
+    pub files: ModelArguments,
+    /// The stage to print; those after `ir` need the model's data
+    #[arg(long, value_name = "STAGE", value_parser = stage())]
+    pub emit: Stage,
+}
+
+impl Command {
+    /// Checks what no single argument can.
+    pub fn validated(self) -> Result<Self, clap::Error> {
+        match &self {
+            Self::Sample(sample) if sample.chains as u64 * sample.draws as u64 > MAX_DRAWS => {
+                let message = format!("--chains times --draws may be at most {MAX_DRAWS}\n");
+                Err(clap::Error::raw(ErrorKind::ValueValidation, message))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    pub fn threads(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        match self {
+            Self::Sample(SampleArguments { threads: Some(threads), .. }) => *threads,
+            // Chains differ in length, so sharing cores finishes sooner than queueing for them.
+            Self::Sample(sample) => {
+                let cores = cores();
+                sample.chains.clamp(cores, 2 * cores)
+            }
+            Self::Summary(_) => cores(),
+            _ => 1,
+        }
+    }
+}
+
+impl TableArguments {
+    pub fn interval(&self) -> Interval {
+        let kind = match self.interval {
+            IntervalChoice::EqualTailed => IntervalKind::EqualTailed,
+            IntervalChoice::HighestDensity => IntervalKind::HighestDensity,
+        };
+        Interval { kind, mass: self.mass }
+    }
+}
+
+fn count(least: u64, most: u64) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(least..=most)
+}
+
+fn fraction(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|&value| 0.0 < value && value < 1.0)
+        .ok_or("expected a number between 0 and 1, such as 0.9")
+}
+
+fn stage() -> impl TypedValueParser<Value = Stage> {
+    PossibleValuesParser::new(Stage::ALL.iter().map(|stage| stage.name()))
+        .try_map(|name| Stage::ALL.iter().copied().find(|stage| stage.name() == name).ok_or("no such stage"))
+}

@@ -1,0 +1,42 @@
+//! Whatever ends a command with status 1.
+
+use std::sync::Arc;
+
+use ppl_io::FitError;
+use ppl_model::{Diagnostic, Sources};
+
+pub struct Failure {
+    pub sources: Arc<Sources>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Failure {
+    pub fn new(message: impl Into<String>) -> Self {
+        Diagnostic::new(message).into()
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { sources: Arc::default(), diagnostics: vec![diagnostic] }
+    }
+}
+
+impl From<ppl_model::Error> for Failure {
+    fn from(error: ppl_model::Error) -> Self {
+        Self { sources: error.sources, diagnostics: error.diagnostics }
+    }
+}
+
+impl From<FitError> for Failure {
+    fn from(error: FitError) -> Self {
+        let diagnostic = Diagnostic::new(error.to_string());
+        match error {
+            FitError::Exists(_) => diagnostic.help("add --force to replace it, or choose another --output"),
+            FitError::Occupied(_) => diagnostic.help("give --output a new or empty folder"),
+            FitError::Unfinished(_) => diagnostic.help("to start it again, run `ppl sample` with --force"),
+            _ => diagnostic,
+        }
+        .into()
+    }
+}

@@ -1,0 +1,179 @@
+//! What a fit's draws say, as a table with a verdict or as JSON.
+
+mod table;
+mod verdict;
+
+use ppl_io::{Block, FitError, RunSettings, SAMPLER_COLUMNS, Verdict};
+use ppl_model::Diagnostic;
+use ppl_stats::{Interval, IntervalKind, Summary, energy_fraction, summarise};
+use serde::Serialize;
+
+use crate::arguments::TableArguments;
+use crate::failure::Failure;
+use crate::terminal::{Object, Real};
+
+/// The most bytes of draws held at once. A larger fit is read from its files, a block of columns at a time.
+pub const DRAWS_BUDGET: usize = 384 << 20;
+
+pub struct Analysis {
+    /// `lp__`, then the model's columns.
+    columns: Vec<Column>,
+    settings: RunSettings,
+    interval: Interval,
+    pub divergences: usize,
+    /// Draws whose trajectory reached the greatest depth allowed.
+    depth_hits: usize,
+    /// Each chain's E-BFMI.
+    energy_fractions: Vec<f64>,
+    rejected_outputs: usize,
+}
+
+struct Column {
+    name: String,
+    summary: Summary,
+}
+
+impl Analysis {
+    pub fn new(
+        mut names: Vec<String>,
+        blocks: impl Iterator<Item = Result<Block, FitError>>,
+        settings: RunSettings,
+        rejected_outputs: usize,
+        interval: Interval,
+    ) -> Result<Self, FitError> {
+        let (columns, energy_fractions) = (Vec::new(), Vec::new());
+        let mut analysis =
+            Self { columns, settings, interval, divergences: 0, depth_hits: 0, energy_fractions, rejected_outputs };
+        for block in blocks {
+            let Block { columns, chains } = block?;
+            if columns.start == 0 {
+                chains.iter().for_each(|table| analysis.read_sampler_columns(table, columns.len()));
+            }
+            let wanted: Vec<usize> =
+                (0..columns.len()).filter(|offset| is_summarised(columns.start + offset)).collect();
+            for (offset, summary) in wanted.iter().zip(summarise(&chains, columns.len(), &wanted, interval)) {
+                analysis.columns.push(Column { name: std::mem::take(&mut names[columns.start + offset]), summary });
+            }
+        }
+        Ok(analysis)
+    }
+
+    fn read_sampler_columns(&mut self, table: &[f64], width: usize) {
+        let mut energies = Vec::new();
+        for row in table.chunks_exact(width).filter_map(|row| row.first_chunk::<{ SAMPLER_COLUMNS.len() }>()) {
+            let &[_, _, _, depth, _, divergent, energy] = row;
+            self.depth_hits += usize::from(depth >= self.settings.max_depth.into());
+            self.divergences += usize::from(divergent != 0.0);
+            energies.push(energy);
+        }
+        self.energy_fractions.push(energy_fraction(&energies));
+    }
+}
+
+/// Of the sampler's columns, only `lp__` is a function of the posterior.
+fn is_summarised(column: usize) -> bool {
+    column == 0 || column >= SAMPLER_COLUMNS.len()
+}
+
+/// The places, among the summarised columns, of those that `--variables` asks for: all, if it is not given.
+pub fn choose(names: &[String], lists: &[String]) -> Result<Vec<usize>, Failure> {
+    let names: Vec<&String> = (0..names.len()).filter(|&column| is_summarised(column)).map(|i| &names[i]).collect();
+    let mut is_chosen = vec![lists.is_empty(); names.len()];
+    for request in lists.iter().flat_map(|list| split_outside_brackets(list)) {
+        let dotted = request.replace(['[', ','], ".").replace([']', ' '], "");
+        let matches =
+            |name: &str| name.strip_prefix(&dotted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        if !names.iter().any(|name| matches(name)) {
+            let mut known: Vec<&str> = names.iter().map(|name| variable_of(name)).collect();
+            known.dedup();
+            let message = format!("the fit has no variable or element `{request}`");
+            return Err(Diagnostic::new(message).help(format!("its variables are {}", listed(&known, 30))).into());
+        }
+        is_chosen.iter_mut().zip(&names).for_each(|(is_chosen, name)| *is_chosen |= matches(name));
+    }
+    Ok((0..names.len()).filter(|&place| is_chosen[place]).collect())
+}
+
+fn split_outside_brackets(list: &str) -> impl Iterator<Item = &str> {
+    let mut is_inside = false;
+    list.split(move |c| {
+        is_inside = c == '[' || is_inside && c != ']';
+        c == ',' && !is_inside
+    })
+}
+
+pub fn text(analysis: &Analysis, chosen: &[usize], arguments: &TableArguments) -> String {
+    let RunSettings { chains, draws, warmup, .. } = analysis.settings;
+    let (chains, draws) = (counted(chains, "chain"), counted(draws, "draw"));
+    let table = table::draw(analysis, chosen, arguments.all || !arguments.variables.is_empty());
+    format!("{chains} of {draws}, after {warmup} of warmup.\n\n{table}\n{}", analysis.findings())
+}
+
+#[derive(Serialize)]
+pub struct Json<'a> {
+    variables: Object<'a, Object<'a, Real>>,
+    interval: &'static str,
+    mass: f64,
+    chains: usize,
+    draws: usize,
+    divergences: usize,
+    max_depth_hits: usize,
+    e_bfmi: Vec<Real>,
+    verdict: Verdict,
+    reasons: Vec<String>,
+    notes: Vec<String>,
+}
+
+pub fn json<'a>(analysis: &'a Analysis, chosen: &[usize]) -> Json<'a> {
+    let member = |&place: &usize| {
+        let Column { name, summary } = &analysis.columns[place];
+        let figures = [
+            ("mean", summary.mean),
+            ("sd", summary.sd),
+            ("mcse", summary.mcse),
+            ("median", summary.median),
+            ("lower", summary.lower),
+            ("upper", summary.upper),
+            ("ess_bulk", summary.ess_bulk),
+            ("ess_tail", summary.ess_tail),
+            ("rhat", summary.rhat),
+        ];
+        (name.as_str(), Object(figures.map(|(key, value)| (key, Real(value))).into()))
+    };
+    let findings = analysis.findings();
+    Json {
+        variables: Object(chosen.iter().map(member).collect()),
+        interval: match analysis.interval.kind {
+            IntervalKind::EqualTailed => "equal-tailed",
+            IntervalKind::HighestDensity => "highest-density",
+        },
+        mass: analysis.interval.mass,
+        chains: analysis.settings.chains,
+        draws: analysis.settings.draws,
+        divergences: analysis.divergences,
+        max_depth_hits: analysis.depth_hits,
+        e_bfmi: analysis.energy_fractions.iter().copied().map(Real).collect(),
+        verdict: findings.verdict(),
+        reasons: findings.warnings,
+        notes: findings.notes,
+    }
+}
+
+/// `L.2.1` as the model writes it: `L[2,1]`.
+pub fn bracketed(column: &str) -> String {
+    column.split_once('.').map_or(column.into(), |(name, indices)| format!("{name}[{}]", indices.replace('.', ",")))
+}
+
+fn variable_of(column: &str) -> &str {
+    column.split_once('.').map_or(column, |(name, _)| name)
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first `most` names, and how many follow.
+fn listed(names: &[impl AsRef<str>], most: usize) -> String {
+    let shown = names.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
+}

@@ -1,0 +1,154 @@
+//! Whether the draws can be trusted, in plain words, and what to do if not.
+
+use std::fmt;
+
+use ppl_io::Verdict;
+use ppl_stats::Summary;
+
+use super::{Analysis, Column, bracketed, counted, listed};
+
+const RHAT_LIMIT: f64 = 1.01;
+const ESS_LIMIT: f64 = 400.0;
+const ENERGY_FRACTION_LIMIT: f64 = 0.3;
+const WIDTH: usize = 80;
+
+pub struct Findings {
+    /// Reasons to doubt the draws.
+    pub warnings: Vec<String>,
+    /// Worth knowing, but no reason for doubt.
+    pub notes: Vec<String>,
+}
+
+impl Findings {
+    pub fn verdict(&self) -> Verdict {
+        if self.warnings.is_empty() { Verdict::Ok } else { Verdict::Warning }
+    }
+}
+
+impl Analysis {
+    /// Judges every column, whichever are shown.
+    pub fn findings(&self) -> Findings {
+        let warnings =
+            [self.divergent(), self.disagreement(), self.few_effective_draws(), self.low_energy(), self.rejected()];
+        let notes = [self.depth_reached(), self.not_finite()];
+        Findings { warnings: warnings.into_iter().flatten().collect(), notes: notes.into_iter().flatten().collect() }
+    }
+
+    fn divergent(&self) -> Option<String> {
+        let higher = [0.95, 0.99].into_iter().find(|&target| target > self.settings.target_accept);
+        let remedy = higher.map_or("Try".into(), |target| format!("Try --target-accept {target}. If they remain, try"));
+        (self.divergences > 0).then(|| {
+            format!(
+                "{} ended in a divergence, so part of the posterior may be missed. {remedy} non-centred hierarchies, \
+                 tighter priors, and declared bounds that match what the model allows.",
+                self.share(self.divergences)
+            )
+        })
+    }
+
+    fn disagreement(&self) -> Option<String> {
+        if self.settings.chains == 1 {
+            return Some("R-hat needs several chains to compare. Use --chains 4.".into());
+        }
+        let (count, worst, rhat) = self.failing(|summary| summary.rhat, |rhat| rhat >= RHAT_LIMIT, f64::gt)?;
+        Some(format!(
+            "The chains disagree: R-hat is {RHAT_LIMIT} or more for {count}, and {rhat:.3} for {worst}. Try more --warmup \
+             and --draws. If it stays high, look for several modes, or for parameters that the data cannot tell apart."
+        ))
+    }
+
+    fn few_effective_draws(&self) -> Option<String> {
+        if self.settings.draws < 4 {
+            return Some("There are too few draws to judge. Use --draws 1000.".into());
+        }
+        let smaller = |summary: &Summary| summary.ess_bulk.min(summary.ess_tail);
+        let (count, worst, ess) = self.failing(smaller, |ess| ess <= ESS_LIMIT, f64::lt)?;
+        Some(format!(
+            "Some estimates are noisy: the bulk or tail effective sample size (ESS) is {ESS_LIMIT} or less for {count}, \
+             and {ess:.0} for {worst}. Use more --draws."
+        ))
+    }
+
+    fn low_energy(&self) -> Option<String> {
+        let low = self.energy_fractions.iter().copied().filter(|&fraction| fraction < ENERGY_FRACTION_LIMIT);
+        let (chains, lowest) = (counted(low.clone().count(), "chain"), low.reduce(f64::min)?);
+        Some(format!(
+            "The tails may be under-explored: E-BFMI is below {ENERGY_FRACTION_LIMIT} in {chains}, down to {lowest:.2}. \
+             Try non-centred hierarchies, or priors with lighter tails."
+        ))
+    }
+
+    fn rejected(&self) -> Option<String> {
+        (self.rejected_outputs > 0).then(|| {
+            format!(
+                "The generated quantities were rejected in {}, where what they did not compute is NaN. Check their \
+                 bounds and the arguments of their functions.",
+                self.share(self.rejected_outputs)
+            )
+        })
+    }
+
+    fn depth_reached(&self) -> Option<String> {
+        (self.depth_hits > 0).then(|| {
+            format!(
+                "{} reached the tree depth limit of {}. That slows mixing but adds no bias. Centre and scale the \
+                 predictors, or raise --max-depth.",
+                self.share(self.depth_hits),
+                self.settings.max_depth
+            )
+        })
+    }
+
+    fn not_finite(&self) -> Option<String> {
+        let columns = self.columns.iter().filter(|column| !column.summary.is_finite);
+        let names: Vec<_> = columns.map(|column| bracketed(&column.name)).collect();
+        (!names.is_empty()).then(|| format!("There are NaN or infinite values in {}.", listed(&names, 3)))
+    }
+
+    /// How many columns fail by some measure, the name of the worst, and its measure. Constants cannot fail.
+    fn failing(
+        &self,
+        measure: impl Fn(&Summary) -> f64,
+        fails: impl Fn(f64) -> bool,
+        is_worse: impl Fn(&f64, &f64) -> bool,
+    ) -> Option<(String, String, f64)> {
+        let varying = self.columns.iter().filter(|column| !column.summary.is_constant);
+        let measured = varying.map(|Column { name, summary }| (name, measure(summary)));
+        let failing: Vec<_> = measured.filter(|&(_, value)| fails(value)).collect();
+        let &(name, value) =
+            failing.iter().reduce(|worst, next| if is_worse(&next.1, &worst.1) { next } else { worst })?;
+        Some((counted(failing.len(), "column"), bracketed(name), value))
+    }
+
+    fn share(&self, draws: usize) -> String {
+        format!("{draws} of {}", counted(self.settings.chains * self.settings.draws, "draw"))
+    }
+}
+
+impl fmt::Display for Findings {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verdict = match self.verdict() {
+            Verdict::Ok => format!(
+                "Verdict: ok. The chains agree (R-hat < {RHAT_LIMIT}), there are enough effective draws \
+                 (ESS > {ESS_LIMIT}), and there is no divergence or low E-BFMI."
+            ),
+            Verdict::Warning => "Verdict: warning. Do not rely on these draws yet.".into(),
+        };
+        let warnings = self.warnings.iter().map(|warning| format!("- {warning}"));
+        let notes = self.notes.iter().map(|note| format!("Note: {note}"));
+        for paragraph in std::iter::once(verdict).chain(warnings).chain(notes) {
+            let options = textwrap::Options::new(WIDTH).subsequent_indent("  ");
+            writeln!(
+                formatter,
+                "{}",
+                textwrap::fill(
+                    &paragraph,
+                    options
+                        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+                        .word_separator(textwrap::WordSeparator::AsciiSpace)
+                )
+            )?;
+        }
+        Ok(())
+    }
+}
