@@ -5,6 +5,8 @@ mod draws;
 mod functions;
 pub mod primitives;
 mod real;
+#[cfg(test)]
+mod tests;
 pub mod wide;
 
 use std::hash::{Hash, Hasher};

@@ -1,9 +1,9 @@
 //! The table of primitives. A row is a name, a definition, and what the compiler may assume about it.
 //!
 //! A definition is one of:
-//! - `plain!(|x, y| value => [slope in x, slope in y])`, where `as name` after the value lets the slopes use it;
+//! - `plain!(|x, y| value => [slope in x, slope in y])`, or `value => name => [..]` if the slopes use the value;
 //! - `joint!(arity, function)`, for a function that returns the value and the slopes together;
-//! - `simd::<Formula, arity>()`, for a formula that also runs on vectors.
+//! - `simd::<Formula, arity, registers>()`, for a formula that also runs on that many vectors at once.
 
 use std::array::from_fn;
 use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2, PI};
@@ -53,11 +53,11 @@ const BELOW_ONE: f64 = 1.0 - f64::EPSILON / 2.0;
 const PROBABILITY: Interval = (f64::MIN_POSITIVE, BELOW_ONE);
 
 table! {
-    EXP "exp" = simd::<elementary::Exp, 1>().rises(FINITE, POSITIVE);
-    EXPM1 "expm1" = simd::<elementary::Expm1, 1>().rises(FINITE, (-1.0, f64::MAX));
-    LOG "log" = simd::<elementary::Log, 1>().rises(POSITIVE, FINITE).summed(wide::sum_of_log);
-    LOG1P "log1p" = simd::<elementary::Log1p, 1>().rises((-BELOW_ONE, f64::MAX), FINITE);
-    POW "pow" = simd::<elementary::Pow, 2>().maps(POSITIVE, POSITIVE);
+    EXP "exp" = simd::<elementary::Exp, 1, 4>().rises(FINITE, POSITIVE);
+    EXPM1 "expm1" = simd::<elementary::Expm1, 1, 2>().rises(FINITE, (-1.0, f64::MAX));
+    LOG "log" = simd::<elementary::Log, 1, 4>().rises(POSITIVE, FINITE).summed(wide::sum::<elementary::Log>);
+    LOG1P "log1p" = simd::<elementary::Log1p, 1, 4>().rises((-BELOW_ONE, f64::MAX), FINITE);
+    POW "pow" = simd::<elementary::Pow, 2, 4>().maps(POSITIVE, POSITIVE);
     CBRT "cbrt" = plain!(|x| x.cbrt() => y => [1.0 / (3.0 * y * y)]).rises(FINITE, FINITE);
     SIN "sin" = plain!(|x| x.sin() => [x.cos()]).maps(FINITE, WITHIN_ONE);
     COS "cos" = plain!(|x| x.cos() => [-x.sin()]).maps(FINITE, WITHIN_ONE);
@@ -68,7 +68,7 @@ table! {
     ATAN2 "atan2" = joint!(2, elementary::atan2).maps(FINITE, (-PI, PI));
     SINH "sinh" = plain!(|x| x.sinh() => [x.cosh()]).rises(FINITE, FINITE);
     COSH "cosh" = plain!(|x| x.cosh() => [x.sinh()]).maps(FINITE, (1.0, f64::MAX));
-    TANH "tanh" = simd::<elementary::Tanh, 1>().rises(FINITE, (-BELOW_ONE, BELOW_ONE));
+    TANH "tanh" = simd::<elementary::Tanh, 1, 2>().rises(FINITE, (-BELOW_ONE, BELOW_ONE));
     ASINH "asinh" = plain!(|x| libm::asinh(x) => [1.0 / x.hypot(1.0)]).rises(FINITE, FINITE);
     ACOSH "acosh" = plain!(|x| if x < 1.0 { f64::NAN } else { libm::acosh(x) } => [1.0 / (x - 1.0).sqrt() / (x + 1.0).sqrt()])
         .rises((1.0, f64::MAX), NON_NEGATIVE);
@@ -78,19 +78,19 @@ table! {
     ROUND "round" = plain!(|x| x.round() => [0.0]).maps(FINITE, FINITE);
     ERF "erf" = plain!(|x| libm::erf(x) => [FRAC_2_SQRT_PI * (-x * x).exp()]).rises(FINITE, WITHIN_ONE);
     ERFC "erfc" = plain!(|x| libm::erfc(x) => [-FRAC_2_SQRT_PI * (-x * x).exp()]).maps(FINITE, (f64::MIN_POSITIVE, 2.0));
-    INV_LOGIT "inv_logit" = simd::<logistic::InvLogit, 1>().rises(FINITE, PROBABILITY);
-    LOG_INV_LOGIT "log_inv_logit" = simd::<logistic::LogInvLogit, 1>().rises(FINITE, NEGATIVE).summed(wide::sum_of_log_inv_logit);
-    LOG1M_EXP "log1m_exp" = simd::<logistic::Log1mExp, 1>().maps(NEGATIVE, NEGATIVE);
-    LOG_SUM_EXP "log_sum_exp" = simd::<logistic::LogSumExp, 2>().maps(FINITE, FINITE);
-    LGAMMA "lgamma" = simd::<gamma::Lgamma, 1>().maps(POSITIVE, (-0.125, f64::MAX));
+    INV_LOGIT "inv_logit" = simd::<logistic::InvLogit, 1, 4>().rises(FINITE, PROBABILITY);
+    LOG_INV_LOGIT "log_inv_logit" = simd::<logistic::LogInvLogit, 1, 4>().rises(FINITE, NEGATIVE).summed(wide::sum::<logistic::LogInvLogit>);
+    LOG1M_EXP "log1m_exp" = simd::<logistic::Log1mExp, 1, 2>().maps(NEGATIVE, NEGATIVE);
+    LOG_SUM_EXP "log_sum_exp" = simd::<logistic::LogSumExp, 2, 4>().maps(FINITE, FINITE);
+    LGAMMA "lgamma" = simd::<gamma::Lgamma, 1, 2>().maps(POSITIVE, (-0.125, f64::MAX));
     TGAMMA "tgamma" = plain!(|x| libm::tgamma(x) => y => [y * gamma::digamma(x)]).maps(POSITIVE, (0.875, f64::MAX));
     DIGAMMA "digamma" = plain!(|x| gamma::digamma(x) => [gamma::trigamma([x], 0).0]).rises(POSITIVE, FINITE);
     TRIGAMMA "trigamma" = joint!(1, gamma::trigamma).maps(POSITIVE, POSITIVE);
-    LBETA "lbeta" = simd::<rising::Lbeta, 2>().maps(POSITIVE, FINITE);
-    LOG_RISING_EXCESS "log_rising_excess__" = simd::<rising::LogRisingExcess, 2>().maps(POSITIVE, FINITE);
-    PHI "Phi" = simd::<normal::Phi, 1>().rises(FINITE, PROBABILITY);
-    LOG_PHI "log_Phi__" = simd::<normal::LogPhi, 1>().rises(FINITE, NEGATIVE);
-    INV_PHI "inv_Phi" = plain!(|p| normal::quantile(p) => x => [1.0 / normal::density(x)]).rises(PROBABILITY, FINITE);
+    LBETA "lbeta" = simd::<rising::Lbeta, 2, 2>().maps(POSITIVE, FINITE);
+    LOG_RISING_EXCESS "log_rising_excess__" = simd::<rising::LogRisingExcess, 2, 2>().maps(POSITIVE, FINITE);
+    PHI "Phi" = simd::<normal::Phi, 1, 4>().rises(FINITE, PROBABILITY);
+    LOG_PHI "log_Phi__" = simd::<normal::LogPhi, 1, 4>().rises(FINITE, NEGATIVE);
+    INV_PHI "inv_Phi" = joint!(1, normal::quantile).rises(PROBABILITY, FINITE);
     OWENS_T "owens_t" = joint!(2, normal::owens_t).maps(FINITE, (-0.25, 0.25));
     LOG_GAMMA_P "log_gamma_p__" = joint!(2, incomplete::log_gamma_p).maps(POSITIVE, NEGATIVE);
     LOG_GAMMA_Q "log_gamma_q__" = joint!(2, incomplete::log_gamma_q).maps(POSITIVE, NEGATIVE);
@@ -123,11 +123,11 @@ impl<F: Formula<N>, const N: usize> Scalar<N> for [F; N] {
     }
 }
 
-const fn simd<F: Formula<N>, const N: usize>() -> Primitive {
-    Primitive { is_simd: true, ..scalar::<[F; N], N>() }
+const fn simd<F: Formula<N>, const N: usize, const K: usize>() -> Primitive {
+    Primitive { wide: wide::in_vectors::<F, N, K>, is_simd: true, ..scalar::<[F; N], N>() }
 }
 
-/// The domain is empty until the row makes a claim, since even the widest image rules out NaN.
+/// The domain starts narrow, since even the widest image rules out NaN.
 const fn scalar<F: Scalar<N>, const N: usize>() -> Primitive {
     Primitive {
         name: "",

@@ -35,11 +35,11 @@ pub trait Real:
     fn all(mask: Self::Mask) -> bool;
     /// Vectors need `|self| < EXP_LIMIT`.
     fn exp(self) -> Self;
-    /// Vectors need `|self| < EXP_LIMIT`.
+    /// Vectors need `|self| < EXP_LIMIT`. The sign of a zero may be lost.
     fn exp_m1(self) -> Self;
     /// Vectors need a positive normal number.
     fn ln(self) -> Self;
-    /// Vectors need `-1 < self < HUGE`.
+    /// Vectors need `-1 < self < HUGE`. The sign of a zero may be lost.
     fn ln_1p(self) -> Self;
 
     #[inline(always)]
@@ -150,6 +150,6 @@ impl Real for f64 {
     #[inline(always)]
     fn ln_1p(self) -> f64 {
         let sum = 1.0 + self;
-        if sum > 0.0 && sum < HUGE { sum.ln() + (self - (sum - 1.0)) / sum } else { sum.ln() }.copysign(self)
+        if sum > 0.0 && sum < HUGE { sum.ln() + (self - (sum - 1.0)) / sum } else { sum.ln() }
     }
 }

@@ -13,7 +13,7 @@ impl Formula<1> for Exp {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([x]: [R; 1], _: usize) -> Sloped<R, 1> {
+    fn evaluate<R: Real>([x]: [R; 1]) -> Sloped<R, 1> {
         let value = x.exp();
         (value, [value])
     }
@@ -28,8 +28,8 @@ impl Formula<1> for Expm1 {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([x]: [R; 1], _: usize) -> Sloped<R, 1> {
-        (x.exp_m1(), [x.exp()])
+    fn evaluate<R: Real>([x]: [R; 1]) -> Sloped<R, 1> {
+        (x.exp_m1().copysign(x), [x.exp()])
     }
 }
 
@@ -42,7 +42,7 @@ impl Formula<1> for Log {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([x]: [R; 1], _: usize) -> Sloped<R, 1> {
+    fn evaluate<R: Real>([x]: [R; 1]) -> Sloped<R, 1> {
         (x.ln(), [x.recip()])
     }
 }
@@ -56,8 +56,8 @@ impl Formula<1> for Log1p {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([x]: [R; 1], _: usize) -> Sloped<R, 1> {
-        (x.ln_1p(), [(x + 1.0).recip()])
+    fn evaluate<R: Real>([x]: [R; 1]) -> Sloped<R, 1> {
+        (x.ln_1p().copysign(x), [(x + 1.0).recip()])
     }
 }
 
@@ -70,7 +70,7 @@ impl Formula<1> for Tanh {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([x]: [R; 1], _: usize) -> Sloped<R, 1> {
+    fn evaluate<R: Real>([x]: [R; 1]) -> Sloped<R, 1> {
         let exponent = x.abs() * -2.0;
         let less_one = exponent.exp_m1();
         let sum = less_one + 2.0;
@@ -88,7 +88,7 @@ impl Formula<2> for Pow {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([x, y]: [R; 2], _: usize) -> Sloped<R, 2> {
+    fn evaluate<R: Real>([x, y]: [R; 2]) -> Sloped<R, 2> {
         let log = x.ln();
         let value = (y * log).exp();
         (value, [y * value / x, value * log])

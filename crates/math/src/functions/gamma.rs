@@ -21,7 +21,7 @@ impl Formula<1> for Lgamma {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([x]: [R; 1], _: usize) -> Sloped<R, 1> {
+    fn evaluate<R: Real>([x]: [R; 1]) -> Sloped<R, 1> {
         let (small, fraction) = (x.below(LARGE), x.below(1.0));
         let (mut value, mut slope) = (x, x);
         if R::any(small) {
@@ -41,8 +41,8 @@ impl Formula<1> for Lgamma {
     }
 
     #[inline(always)]
-    fn scalar([x]: [f64; 1], wanted: usize) -> Sloped<f64, 1> {
-        if x > 0.0 { Self::evaluate([x], wanted) } else { (libm::lgamma(x), [digamma(x)]) }
+    fn scalar([x]: [f64; 1], _: usize) -> Sloped<f64, 1> {
+        if x > 0.0 { Self::evaluate([x]) } else { (libm::lgamma(x), [digamma(x)]) }
     }
 }
 
@@ -68,13 +68,13 @@ pub fn stirling_remainder(x: f64) -> Sloped<f64, 1> {
     if x >= LARGE {
         return stirling_series(x.recip());
     }
-    let (value, [slope]) = Lgamma::evaluate([x], 1);
+    let (value, [slope]) = Lgamma::evaluate([x]);
     (value - (x - 0.5) * x.ln() + x - HALF_LOG_TAU, [slope - x.ln() + 0.5 / x])
 }
 
 /// NaN at the poles.
 pub fn digamma(x: f64) -> f64 {
-    if x > 0.0 { Lgamma::evaluate([x], 1).1[0] } else { Lgamma::evaluate([1.0 - x], 1).1[0] - pi_cot_pi(x) }
+    if x > 0.0 { Lgamma::evaluate([x]).1[0] } else { Lgamma::evaluate([1.0 - x]).1[0] - pi_cot_pi(x) }
 }
 
 /// Infinite at the poles.

@@ -15,7 +15,7 @@ impl Formula<1> for InvLogit {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([x]: [R; 1], _: usize) -> Sloped<R, 1> {
+    fn evaluate<R: Real>([x]: [R; 1]) -> Sloped<R, 1> {
         let odds = (-x.abs()).exp();
         let likelier = (odds + 1.0).recip();
         let rarer = odds * likelier;
@@ -41,7 +41,7 @@ impl Formula<1> for LogInvLogit {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([x]: [R; 1], _: usize) -> Sloped<R, 1> {
+    fn evaluate<R: Real>([x]: [R; 1]) -> Sloped<R, 1> {
         let (odds, slope) = Self::odds_and_slope(x);
         (x.smaller(x.constant(0.0)) - odds.ln_1p(), [slope])
     }
@@ -56,7 +56,7 @@ impl Formula<1> for Log1mExp {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([x]: [R; 1], _: usize) -> Sloped<R, 1> {
+    fn evaluate<R: Real>([x]: [R; 1]) -> Sloped<R, 1> {
         let near_zero = x.above(-LN_2);
         let power = x.exp();
         let rounded = -power + 1.0;
@@ -78,7 +78,7 @@ impl Formula<2> for LogSumExp {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([a, b]: [R; 2], _: usize) -> Sloped<R, 2> {
+    fn evaluate<R: Real>([a, b]: [R; 2]) -> Sloped<R, 2> {
         let odds = decay((a - b).abs());
         let likelier = (odds + 1.0).recip();
         let rarer = odds * likelier;
@@ -88,9 +88,9 @@ impl Formula<2> for LogSumExp {
     }
 
     #[inline(always)]
-    fn scalar([a, b]: [f64; 2], wanted: usize) -> Sloped<f64, 2> {
+    fn scalar([a, b]: [f64; 2], _: usize) -> Sloped<f64, 2> {
         // Equal infinities have no difference.
-        if a == b { (a + LN_2, [0.5; 2]) } else { Self::evaluate([a, b], wanted) }
+        if a == b { (a + LN_2, [0.5; 2]) } else { Self::evaluate([a, b]) }
     }
 }
 

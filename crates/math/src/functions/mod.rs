@@ -19,13 +19,13 @@ pub trait Formula<const N: usize> {
     /// Where `evaluate` is right for vectors.
     fn covers<R: Real>(arguments: [R; N]) -> R::Mask;
 
-    /// Bit `i` of `wanted` asks for slope `i`.
-    fn evaluate<R: Real>(arguments: [R; N], wanted: usize) -> Sloped<R, N>;
+    /// It is always inlined, so unused slopes cost nothing.
+    fn evaluate<R: Real>(arguments: [R; N]) -> Sloped<R, N>;
 
-    /// The function at any arguments.
+    /// The function at any arguments. Bit `i` of `wanted` asks for slope `i`.
     #[inline(always)]
-    fn scalar(arguments: [f64; N], wanted: usize) -> Sloped<f64, N> {
-        Self::evaluate(arguments, wanted)
+    fn scalar(arguments: [f64; N], _wanted: usize) -> Sloped<f64, N> {
+        Self::evaluate(arguments)
     }
 }
 

@@ -22,7 +22,7 @@ impl Formula<1> for Phi {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([x]: [R; 1], _: usize) -> Sloped<R, 1> {
+    fn evaluate<R: Real>([x]: [R; 1]) -> Sloped<R, 1> {
         let bell = decay(x * x * 0.5);
         let tail = bell * scaled_tail(x);
         (R::select(x.below(0.0), tail, -tail + 1.0), [bell * PEAK_DENSITY])
@@ -38,7 +38,7 @@ impl Formula<1> for LogPhi {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([x]: [R; 1], _: usize) -> Sloped<R, 1> {
+    fn evaluate<R: Real>([x]: [R; 1]) -> Sloped<R, 1> {
         let (negative, half_square) = (x.below(0.0), x * x * 0.5);
         let (scaled, bell) = (scaled_tail(x), decay(half_square));
         let tail = bell * scaled;
@@ -50,14 +50,14 @@ impl Formula<1> for LogPhi {
     }
 
     #[inline(always)]
-    fn scalar([x]: [f64; 1], wanted: usize) -> Sloped<f64, 1> {
+    fn scalar([x]: [f64; 1], _: usize) -> Sloped<f64, 1> {
         if x < -FAR {
             // Abramowitz and Stegun 26.2.12.
             let series = (x * x).recip().polynomial(&[1.0, -1.0, 3.0, -15.0, 105.0, -945.0, 10395.0]);
             let slope = -x / series;
             return (-0.5 * x * x - HALF_LOG_TAU - slope.ln(), [slope]);
         }
-        Self::evaluate([x], wanted)
+        Self::evaluate([x])
     }
 }
 
@@ -68,12 +68,14 @@ fn scaled_tail<R: Real>(x: R) -> R {
     distance.polynomial(&MILLS_NUMERATOR) / distance.polynomial(&MILLS_DENOMINATOR)
 }
 
-pub fn density(x: f64) -> f64 {
+fn density(x: f64) -> f64 {
     PEAK_DENSITY * (-0.5 * x * x).exp()
 }
 
-pub fn quantile(p: f64) -> f64 {
-    if (0.0..=1.0).contains(&p) { 0.0 - SQRT_2 * statrs::function::erf::erfc_inv(2.0 * p) } else { f64::NAN }
+pub fn quantile([p]: [f64; 1], _: usize) -> Sloped<f64, 1> {
+    let x = if (0.0..=1.0).contains(&p) { 0.0 - SQRT_2 * statrs::function::erf::erfc_inv(2.0 * p) } else { f64::NAN };
+    // This is 1 / density(x), but far less sensitive to the rounding of x.
+    (x, [scaled_tail(x) / PEAK_DENSITY / p.min(1.0 - p)])
 }
 
 pub fn owens_t([h, a]: [f64; 2], _: usize) -> Sloped<f64, 2> {

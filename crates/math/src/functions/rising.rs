@@ -17,7 +17,7 @@ impl Formula<2> for LogRisingExcess {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([x, n]: [R; 2], _: usize) -> Sloped<R, 2> {
+    fn evaluate<R: Real>([x, n]: [R; 2]) -> Sloped<R, 2> {
         let (small, zero) = (x.below(LARGE), x.constant(0.0));
         let shifted = R::select(small, x + LARGE, x);
         let (mut value, [mut in_x, mut in_n]) = excess_of_large(shifted, n);
@@ -39,7 +39,7 @@ impl Formula<2> for LogRisingExcess {
     }
 
     #[inline]
-    fn scalar([x, n]: [f64; 2], wanted: usize) -> Sloped<f64, 2> {
+    fn scalar([x, n]: [f64; 2], _: usize) -> Sloped<f64, 2> {
         if !(x > 0.0 && n >= 0.0) {
             (f64::NAN, [f64::NAN; 2])
         } else if n == f64::INFINITY {
@@ -47,7 +47,7 @@ impl Formula<2> for LogRisingExcess {
         } else if x == f64::INFINITY {
             (0.0, [0.0; 2])
         } else if Self::covers([x, n]) || x >= LARGE {
-            Self::evaluate([x, n], wanted)
+            Self::evaluate([x, n])
         } else {
             let ((end, [end_slope]), (start, [start_slope])) = (lgamma(x + n), lgamma(x));
             (end - start - n * x.ln(), [end_slope - start_slope - n / x, end_slope - x.ln()])
@@ -85,10 +85,10 @@ impl Formula<2> for Lbeta {
     }
 
     #[inline(always)]
-    fn evaluate<R: Real>([a, b]: [R; 2], wanted: usize) -> Sloped<R, 2> {
+    fn evaluate<R: Real>([a, b]: [R; 2]) -> Sloped<R, 2> {
         let (small, large) = (a.smaller(b), a.larger(b));
-        let (excess, [excess_in_large, excess_in_small]) = LogRisingExcess::evaluate([large, small], wanted);
-        let (lgamma, [digamma]) = Lgamma::evaluate([small], wanted);
+        let (excess, [excess_in_large, excess_in_small]) = LogRisingExcess::evaluate([large, small]);
+        let (lgamma, [digamma]) = Lgamma::evaluate([small]);
         let log = large.ln();
         let (in_small, in_large) = (digamma - log - excess_in_small, -excess_in_large - small / large);
         let ordered = (a - b).below(0.0);
@@ -99,15 +99,15 @@ impl Formula<2> for Lbeta {
     }
 
     #[inline]
-    fn scalar([a, b]: [f64; 2], wanted: usize) -> Sloped<f64, 2> {
+    fn scalar([a, b]: [f64; 2], _: usize) -> Sloped<f64, 2> {
         if !(a >= 0.0 && b >= 0.0) {
             (f64::NAN, [f64::NAN; 2])
         } else if a == 0.0 || b == 0.0 {
             (f64::INFINITY, [f64::NAN; 2])
-        } else if a == f64::INFINITY || b == f64::INFINITY {
+        } else if a + b == f64::INFINITY {
             (f64::NEG_INFINITY, [f64::NAN; 2])
         } else if a.max(b) > 1e-100 {
-            Self::evaluate([a, b], wanted)
+            Self::evaluate([a, b])
         } else {
             // Near the origin, B(a, b) = 1 / a + 1 / b.
             ((a + b).ln() - a.ln() - b.ln(), [-b / (a + b) / a, -a / (a + b) / b])
