@@ -132,12 +132,17 @@ impl<'p> Lowerer<'p> {
             return Value::View(result);
         }
         let ([rows, columns], [inner, result_columns]) = (self.shape(&a, &left.ty), self.shape(&b, &right.ty));
-        let agree = self.op(Op::Equal, &[columns, inner]);
-        let subjects = [self.subject(left), self.subject(right)];
-        self.require(agree, Stop::Fatal, self.blame(call.span), |this| {
-            say!(this, format!("{} has ", subjects[0].quoted_or("the left factor")), columns);
-            say!(this, format!(" columns, but {} has ", subjects[1].quoted_or("the right factor")), inner, " rows");
-        });
+        let names = [self.subject(left), self.subject(right)];
+        let (span, agree) = (self.blame(call.span), self.op(Op::Equal, &[columns, inner]));
+        if self.in_library() {
+            // The user did not write this product, so its rows and columns would mean nothing.
+            self.require_same_sizes([&[columns], &[inner]], span, || ["one operand".into(), "another".into()]);
+        } else {
+            self.require(agree, Stop::Fatal, span, |this| {
+                say!(this, format!("{} has ", names[0].quoted_or("the left factor")), columns);
+                say!(this, format!(" columns, but {} has ", names[1].quoted_or("the right factor")), inner, " rows");
+            });
+        }
         let sizes = match (a.axes.len(), b.axes.len()) {
             (1, 1) if left.ty == Type::RowVector => {
                 let zero = self.builder.real(0.0);

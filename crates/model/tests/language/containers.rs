@@ -42,8 +42,8 @@ fn the_right_side_is_complete_before_any_write() {
 
 #[test]
 fn nested_indices_can_be_assigned() {
-    check_vector("result[{4, 2, 1}][2:3] = [7, 8]';", &[8.0, 7.0, 3.0, 4.0]);
-    check_vector("result[{4, 2}][1] = 9; result[2:][{2}] += [10]';", &[1.0, 2.0, 13.0, 9.0]);
+    let body = format!("{MATRIX} m[2][{{3, 1}}] = [7, 8]; m[1][2:] += [10, 20]; matrix[2, 3] result = m;");
+    check("", "matrix[2, 3]", &body, &[1.0, 8.0, 12.0, 5.0, 23.0, 7.0]);
 }
 
 #[test]
