@@ -60,7 +60,7 @@ fn reverse(operands: &[Matrix], factor: &[f64], factor_adjoint: &[f64], adjoints
 /// This is the blocked rule of Murray (2016), "Differentiation of the Cholesky decomposition", applied by halves.
 fn reverse_block(factor: &[f64], work: &mut [f64], size: usize, block: Range<usize>) {
     if block.len() <= SMALL_BLOCK {
-        return widened!(reverse_rows(factor, work, size, block));
+        return widened!(_ => reverse_rows(factor, work, size, block));
     }
     let half = (block.len() / 2).next_multiple_of(4);
     reverse_block(factor, work, size, block.start + half..block.end);

@@ -39,8 +39,8 @@ pub fn with_scratch<T>(length: usize, work: impl FnOnce(&mut [f64]) -> T) -> T {
 
 /// Evaluates an expression with the processor's widest vectors, which reach only the functions inlined into it.
 macro_rules! widened {
-    ($work:expr) => {
-        fearless_simd::dispatch!(fearless_simd::Level::new(), _ => $work)
+    ($simd:pat => $work:expr) => {
+        fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $work)
     };
 }
 pub(crate) use widened;

@@ -4,6 +4,7 @@
 //! rotation, and from when an entry counts as zero. The libraries make those choices differently.
 
 use faer::Accum;
+use fearless_simd::{Simd, SimdBase, SimdFloat, f64x4};
 
 use crate::dense::{add_lower_triangle, add_scaled, dot, is_zero, multiply, view, view_mut, widened, with_scratch};
 use crate::{Matrix, MatrixRoutine};
@@ -11,19 +12,30 @@ use crate::{Matrix, MatrixRoutine};
 /// One row of ascending eigenvalues, above the eigenvectors as columns. It reads the lower triangle.
 pub static SYMMETRIC_EIGEN: MatrixRoutine = MatrixRoutine { name: "symmetric_eigen__", arity: 1, forward, reverse };
 
+const LANES: usize = 4;
 const MOST_SWEEPS_PER_VALUE: usize = 30;
 
 fn forward(operands: &[Matrix], result: &mut [f64]) {
     let Matrix { rows: size, values, .. } = operands[0];
-    if size > 0 && !with_scratch(size * (size + 3), |scratch| widened!(decompose(values, size, result, scratch))) {
+    if size > 0
+        && !with_scratch(
+            size * (padded(size) + 3),
+            |scratch| widened!(simd => decompose(simd, values, size, result, scratch)),
+        )
+    {
         result.fill(f64::NAN);
     }
 }
 
+/// The rows of the basis are padded with zeros to whole vectors.
+fn padded(size: usize) -> usize {
+    size.next_multiple_of(LANES)
+}
+
 #[inline(always)]
-fn decompose(operand: &[f64], size: usize, result: &mut [f64], scratch: &mut [f64]) -> bool {
+fn decompose(simd: impl Simd, operand: &[f64], size: usize, result: &mut [f64], scratch: &mut [f64]) -> bool {
     let (values, matrix) = result.split_at_mut(size);
-    let (basis, scratch) = scratch.split_at_mut(size * size);
+    let (basis, scratch) = scratch.split_at_mut(size * padded(size));
     let (couplings, scratch) = scratch.split_at_mut(size);
     let (strengths, work) = scratch.split_at_mut(size);
 
@@ -41,7 +53,7 @@ fn decompose(operand: &[f64], size: usize, result: &mut [f64], scratch: &mut [f6
 
     tridiagonalise(matrix, values, couplings, strengths, work);
     gather_reflections(matrix, strengths, basis);
-    if !diagonalise(values, &mut couplings[..size - 1], basis) {
+    if !diagonalise(simd, values, &mut couplings[..size - 1], basis) {
         return false;
     }
 
@@ -50,8 +62,8 @@ fn decompose(operand: &[f64], size: usize, result: &mut [f64], scratch: &mut [f6
         values.swap(j, least);
         values[j] *= scale;
         for i in 0..size {
-            matrix[i * size + j] = basis[least * size + i];
-            basis[least * size + i] = basis[j * size + i];
+            matrix[i * size + j] = basis[least * padded(size) + i];
+            basis[least * padded(size) + i] = basis[j * padded(size) + i];
         }
     }
     true
@@ -104,11 +116,11 @@ fn tridiagonalise(
 fn gather_reflections(normals: &[f64], strengths: &[f64], basis: &mut [f64]) {
     let size = strengths.len();
     basis.fill(0.0);
-    basis.iter_mut().step_by(size + 1).for_each(|value| *value = 1.0);
+    basis.iter_mut().step_by(padded(size) + 1).for_each(|value| *value = 1.0);
     for k in (0..size - 1).rev() {
         let normal = &normals[k * size..][k + 1..size];
-        for row in basis.chunks_exact_mut(size).skip(k + 1) {
-            let weight = -strengths[k] * dot(&row[k + 1..], normal);
+        for row in basis.chunks_exact_mut(padded(size)).skip(k + 1) {
+            let weight = -strengths[k] * dot(normal, &row[k + 1..]);
             add_scaled(&mut row[k + 1..], weight, normal);
         }
     }
@@ -116,9 +128,9 @@ fn gather_reflections(normals: &[f64], strengths: &[f64], basis: &mut [f64]) {
 
 /// Sweeps the last coupled block until no coupling is left. Returns whether that happened.
 #[inline(always)]
-fn diagonalise(diagonal: &mut [f64], couplings: &mut [f64], basis: &mut [f64]) -> bool {
-    let size = diagonal.len();
-    for _ in 0..=MOST_SWEEPS_PER_VALUE * size {
+fn diagonalise(simd: impl Simd, diagonal: &mut [f64], couplings: &mut [f64], basis: &mut [f64]) -> bool {
+    let width = padded(diagonal.len());
+    for _ in 0..=MOST_SWEEPS_PER_VALUE * diagonal.len() {
         for (coupling, pair) in couplings.iter_mut().zip(diagonal.windows(2)) {
             if (*coupling / f64::EPSILON).powi(2) <= pair[0].abs() + pair[1].abs() {
                 *coupling = 0.0;
@@ -126,14 +138,14 @@ fn diagonalise(diagonal: &mut [f64], couplings: &mut [f64], basis: &mut [f64]) -
         }
         let Some(last) = couplings.iter().rposition(|&coupling| coupling != 0.0) else { return true };
         let first = couplings[..last].iter().rposition(|&coupling| coupling == 0.0).map_or(0, |gap| gap + 1);
-        sweep(&mut diagonal[first..last + 2], &mut couplings[first..=last], &mut basis[first * size..], size);
+        sweep(simd, &mut diagonal[first..last + 2], &mut couplings[first..=last], &mut basis[first * width..], width);
     }
     false
 }
 
 /// One implicit QR step with Wilkinson's shift, which chases a bulge down the block.
 #[inline(always)]
-fn sweep(diagonal: &mut [f64], couplings: &mut [f64], basis: &mut [f64], size: usize) {
+fn sweep(simd: impl Simd, diagonal: &mut [f64], couplings: &mut [f64], basis: &mut [f64], width: usize) {
     let last = couplings.len() - 1;
     let half_gap = 0.5 * (diagonal[last] - diagonal[last + 1]);
     let radius = half_gap.hypot(couplings[last]);
@@ -154,9 +166,10 @@ fn sweep(diagonal: &mut [f64], couplings: &mut [f64], basis: &mut [f64], size: u
         diagonal[k] = rotate(top_left, bottom_left).0;
         (couplings[k], diagonal[k + 1]) = rotate(top_right, bottom_right);
 
-        let (upper, lower) = basis[k * size..][..2 * size].split_at_mut(size);
-        for (upper, lower) in upper.iter_mut().zip(lower) {
-            (*upper, *lower) = rotate(*upper, *lower);
+        let (upper, lower) = basis[k * width..][..2 * width].split_at_mut(width);
+        for (upper, lower) in upper.as_chunks_mut::<LANES>().0.iter_mut().zip(lower.as_chunks_mut::<LANES>().0) {
+            let (a, b) = (f64x4::from_slice(simd, upper), f64x4::from_slice(simd, lower));
+            (*upper, *lower) = (*b.mul_add(sine, a * cosine), *a.mul_add(-sine, b * cosine));
         }
         if k < last {
             (pivot, bulge) = (couplings[k], sine * couplings[k + 1]);

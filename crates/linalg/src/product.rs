@@ -13,7 +13,7 @@ fn forward(operands: &[Matrix], result: &mut [f64]) {
     if left.values.is_empty() || right.values.is_empty() {
         result.fill(0.0);
     } else if right.columns == 1 {
-        widened!(times_vector(left.values, right.values, result));
+        widened!(_ => times_vector(left.values, right.values, result));
     } else {
         multiply(view_mut(result, left.rows, right.columns), Accum::Replace, 1.0, left.view(), right.view());
     }
@@ -25,7 +25,7 @@ fn reverse(operands: &[Matrix], _: &[f64], result_adjoint: &[f64], adjoints: &mu
         return;
     }
     if right.columns == 1 {
-        return widened!(times_vector_reverse(left.values, right.values, result_adjoint, adjoints));
+        return widened!(_ => times_vector_reverse(left.values, right.values, result_adjoint, adjoints));
     }
     let seed = view(result_adjoint, left.rows, right.columns);
     if !adjoints[0].is_empty() {

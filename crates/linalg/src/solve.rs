@@ -25,7 +25,7 @@ fn solve_lower(operands: &[Matrix], result: &mut [f64]) {
     if lower.values.iter().step_by(rows + 1).any(|&pivot| pivot == 0.0) {
         result.fill(f64::NAN);
     } else if columns == 1 {
-        widened!(substitute(lower.values, result));
+        widened!(_ => substitute(lower.values, result));
     } else {
         solve_lower_triangular_in_place(lower.view(), view_mut(result, rows, columns), Par::Seq);
     }
@@ -39,7 +39,7 @@ fn solve_lower_reverse(operands: &[Matrix], result: &[f64], result_adjoint: &[f6
     with_scratch(result.len(), |seed| {
         seed.copy_from_slice(result_adjoint);
         if columns == 1 {
-            widened!(substitute_reverse(lower.values, result, seed, adjoints[0]));
+            widened!(_ => substitute_reverse(lower.values, result, seed, adjoints[0]));
         } else {
             solve_upper_triangular_in_place(lower.view().transpose(), view_mut(seed, rows, columns), Par::Seq);
             if !adjoints[0].is_empty() {

@@ -146,8 +146,8 @@ fn no_answer_is_all_nan() {
         unknown[(size - 1, 0)] = f64::NAN;
         for result in [
             run(&CHOLESKY, &[-covariance(size)], size, size),
-            run(&CHOLESKY, &[zero.clone()], size, size),
-            run(&CHOLESKY, &[unknown.clone()], size, size),
+            run(&CHOLESKY, std::slice::from_ref(&zero), size, size),
+            run(&CHOLESKY, std::slice::from_ref(&unknown), size, size),
             run(&SYMMETRIC_EIGEN, &[unknown], size + 1, size),
             run(&SOLVE_LOWER, &[zero.clone(), right.clone()], size, 2),
             run(&SOLVE, &[zero, right], size, 2),
