@@ -183,6 +183,18 @@ fn an_improper_posterior_ends() {
 }
 
 #[test]
+fn no_chain_starts_where_rounding_would_freeze_it() {
+    // Outside (-1, 1) the density collapses, as that of an explosive recurrence does.
+    for seed in 0..5 {
+        let fit = fit(1, Settings { seed, ..draws(200) }, |x, gradient| {
+            gradient[0] = -400.0 * x[0].powi(399) - 100.0 * x[0];
+            Ok(-x[0].powi(400) - 50.0 * x[0] * x[0])
+        });
+        fit.unwrap().expect(|x| x[0] * x[0], 0.01, 0.003);
+    }
+}
+
+#[test]
 fn a_failed_start_hands_back_a_point() {
     let Err(Error::NoStart { tries: 100, position }) = fit(3, draws(1), |_, _| Ok(f64::NEG_INFINITY)) else {
         panic!("a start was found");

@@ -1,10 +1,12 @@
 """Prints arviz.json: seeded draws with ArviZ's summaries of them."""
 
+# mypy: allow-untyped-calls
+
 import json
 import math
 from typing import Any
 
-import arviz  # type: ignore[import-untyped, unused-ignore]
+import arviz
 import numpy as np
 from numpy.typing import NDArray
 

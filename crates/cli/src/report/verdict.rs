@@ -52,8 +52,9 @@ impl Analysis {
         }
         let (count, worst, rhat) = self.failing(|summary| summary.rhat, |rhat| rhat >= RHAT_LIMIT, f64::gt)?;
         Some(format!(
-            "The chains disagree: R-hat is {RHAT_LIMIT} or more for {count}, and {rhat:.3} for {worst}. Try more --warmup \
-             and --draws. If it stays high, look for several modes, or for parameters that the data cannot tell apart."
+            "The chains disagree: R-hat is {RHAT_LIMIT} or more for {count}, and {rhat:.3} for {worst}. Try more \
+             --warmup and --draws. If it stays high, look for several modes, a parameter with no proper prior, or \
+             parameters that the data cannot tell apart."
         ))
     }
 
@@ -64,8 +65,8 @@ impl Analysis {
         let smaller = |summary: &Summary| summary.ess_bulk.min(summary.ess_tail);
         let (count, worst, ess) = self.failing(smaller, |ess| ess <= ESS_LIMIT, f64::lt)?;
         Some(format!(
-            "Some estimates are noisy: the bulk or tail effective sample size (ESS) is {ESS_LIMIT} or less for {count}, \
-             and {ess:.0} for {worst}. Use more --draws."
+            "Some estimates are noisy: the bulk or tail effective sample size (ESS) is {ESS_LIMIT} or less for \
+             {count}, and {ess:.0} for {worst}. Use more --draws."
         ))
     }
 
@@ -73,8 +74,8 @@ impl Analysis {
         let low = self.energy_fractions.iter().copied().filter(|&fraction| fraction < ENERGY_FRACTION_LIMIT);
         let (chains, lowest) = (counted(low.clone().count(), "chain"), low.reduce(f64::min)?);
         Some(format!(
-            "The tails may be under-explored: E-BFMI is below {ENERGY_FRACTION_LIMIT} in {chains}, down to {lowest:.2}. \
-             Try non-centred hierarchies, or priors with lighter tails."
+            "The tails may be under-explored: E-BFMI is below {ENERGY_FRACTION_LIMIT} in {chains}, down to \
+             {lowest:.2}. Try non-centred hierarchies, or priors with lighter tails."
         ))
     }
 
