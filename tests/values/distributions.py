@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
 
-from cases import Case, Formula, Matrix, Point, Real
 from mpmath import (
     atan2,
     besseli,
@@ -34,9 +34,21 @@ from mpmath import (
     sqrt,
 )
 
+from cases import Case, Formula, Matrix, Point, Real
+
 
 def cases() -> Iterator[Case]:
-    for group in (unbounded, positive, bounded, counts, categories, regressions, multivariate, ends_of_support):
+    for group in (
+        unbounded,
+        positive,
+        bounded,
+        counts,
+        categories,
+        hidden_markov,
+        regressions,
+        multivariate,
+        ends_of_support,
+    ):
         yield from group()
     for expression, points in REJECTED.items():
         yield Case(expression, None, points)
@@ -110,11 +122,10 @@ def t_below(z: Real, n: Real) -> Real:
 
 
 def skew_normal_below(z: Real, shape: Real) -> Real:
-    with mp.workdps(75):
-        return (
-            ncdf(z)
-            - quad(lambda t: exp(-(z**2) * (1 + t**2) / 2) / (1 + t**2), [0, shape], method="gauss-legendre") / pi
-        )
+    with mp.workdps(65):
+        cuts = [0, shape / 16, shape / 4, shape]
+        wedge = quad(lambda t: exp(-((z * t) ** 2) / 2) / (1 + t**2), cuts, method="gauss-legendre")
+        return ncdf(z) - exp(-(z**2) / 2) * wedge / pi
 
 
 def laplace_below(z: Real, p: Real) -> Real:
@@ -154,6 +165,9 @@ def unbounded() -> Iterator[Case]:
         (4.1, 0, 1, -1),
         (-3.9, 0, 1, 1),
         (9, 0, 1, 0.5),
+        (-5, 0, 1, 0),
+        (-40, 0, 1, 0.05),
+        (-0.1, 0, 1, 41),
     )
     skew = shifted(
         lambda z, p: 2 * p * (1 - p) * exp(-2 * (p * z if z > 0 else (p - 1) * z)),
@@ -325,6 +339,8 @@ def counts() -> Iterator[Case]:
         ([900], [1, 30, 2]),
     )
     yield from discrete("yule_simon", summed(lambda y, a: a * beta(y, a + 1) if y else 0), ([3], [2.2]), ([40], [90]))
+    masses: list[Formula] = [lambda a, b: a * (1 - b) + b * (1 - a), lambda a, b: 1 - a * b, lambda a, b: a * b]
+    yield from logs("poisson_binomial", "lpmf", "1 | [a, b]'", masses, [(0.3, 0.6), (1e-200, 1e-180)])
     yield Case("a * hypergeometric_lpmf(2 | 5, 4, 7)", lambda a: a * log(mpf(6 * 35) / 462), [[1]])
     for ending, share in [("lpmf", 1), ("lcdf", 5), ("lccdf", 3)]:
         yield Case(f"a * discrete_range_{ending}(2 | -2, 5)", partial(lambda n, a: a * log(mpf(n) / 8), share), [[1]])
@@ -369,6 +385,25 @@ def categories() -> Iterator[Case]:
         lambda a, b, c: interval(sigmoid, 1, 2 * a, b, c) + interval(sigmoid, 2, 3 * a, b, c),
         [(0.3, -1, 2)],
     )
+
+
+def hidden_markov() -> Iterator[Case]:
+    def paths(a: Real, b: Real, c: Real, d: Real) -> dict[tuple[int, int, int], Real]:
+        emit, move, start = matrix([[a, b, 0], [1, a, b]]).apply(exp), matrix([[c, 1 - c], [0.25, 0.75]]), [d, 1 - d]
+        return {
+            (i, j, k): start[i] * emit[i, 0] * move[i, j] * emit[j, 1] * move[j, k] * emit[k, 2]
+            for i, j, k in product((0, 1), repeat=3)
+        }
+
+    def second_is_first_state(*point: Real) -> Real:
+        return fsum(mass for path, mass in paths(*point).items() if path[1] == 0) / fsum(paths(*point).values())
+
+    arguments, points = (
+        "[[a, b, 0], [1, a, b]], [[c, 1 - c], [0.25, 0.75]], [d, 1 - d]'",
+        [(0.3, -1, 0.6, 0.2), (-900, -901, 0.6, 0.2)],
+    )
+    yield Case(f"hmm_marginal({arguments})", lambda *point: log(fsum(paths(*point).values())), points)
+    yield Case(f"hmm_hidden_state_prob({arguments})[1, 2]", second_is_first_state, points)
 
 
 def regressions() -> Iterator[Case]:
@@ -419,6 +454,12 @@ def multivariate() -> Iterator[Case]:
     yield Case(
         "multi_normal_lpdf(linspaced_vector(10, a, a + 9) | rep_vector(b, 10), add_diag(rep_matrix(c, 10, 10), d))",
         lambda a, b, c, d: normal(matrix([a + k - b for k in range(10)]), c * mp.ones(10) + d * eye(10)),
+        point,
+    )
+
+    yield Case(
+        f"multi_gp_lpdf([[a, b], [1, a]] | tcrossprod({factor}), [2, d]')",
+        lambda a, b, c, d: normal(matrix([a, b]), scale(c, d) / 2) + normal(matrix([1, a]), scale(c, d) / d),
         point,
     )
 

@@ -28,6 +28,8 @@ OTHERS = {
     "poisson_log_rng(1)": "poisson_lcdf(x | e())",
     "neg_binomial_2_log_rng(1, 2)": "neg_binomial_2_lcdf(x | e(), 2)",
     "beta_neg_binomial_rng(1, 2.5, 1)": "yule_simon_lcdf(x + 1 | 2.5)",
+    "poisson_binomial_rng([0.3, 0.3, 1]')": "binomial_lcdf(x - 1 | 2, 0.3)",
+    "hmm_latent_rng(log([[1, 1], [1, 3]]), [[0.5, 0.5], [0, 1]], [0.5, 0.5]')[1]": "bernoulli_lcdf(x - 1 | 0.6)",
     "hypergeometric_rng(1, 3, 7)": "bernoulli_lcdf(x | 0.3)",
     "hypergeometric_rng(9, 3, 7)": "bernoulli_lcdf(x - 2 | 0.7)",
     "categorical_rng([0.25, 0.5, 0.25]')": "binomial_lcdf(x - 1 | 2, 0.5)",

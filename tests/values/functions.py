@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from cases import Case, Formula, Matrix, Point, Real, slopes
-from distributions import sigmoid
 from mpmath import (
     beta,
     betainc,
@@ -31,6 +29,9 @@ from mpmath import (
     sqrt,
     tanh,
 )
+
+from cases import Case, Formula, Matrix, Point, Real, slopes
+from distributions import sigmoid
 
 POINT = (0.7, -1.3, 2.1, 0.4)
 
@@ -219,6 +220,10 @@ def linear_algebra() -> Iterator[Case]:
             [(g.T * (s + g))[i, i] for i in range(g.rows)]
         ),
         "matrix_power({G}, 5) + matrix_power({G}, -1)": lambda g, s, v: g**5 + g**-1,
+        "[trace_dot({G}, {S})]": lambda g, s, v: matrix([trace(g * s)]),
+        "matrix_exp({G})": lambda g, s, v: mp.expm(g),
+        "matrix_exp_multiply({G}, {S})": lambda g, s, v: mp.expm(g) * s,
+        "scale_matrix_exp_multiply(0.01, {G}, {S})": lambda g, s, v: mp.expm(0.01 * g) * s,
         "cholesky_decompose({S})": lambda g, s, v: cholesky(s),
         "mdivide_left_tri_low({G}, {v})": lambda g, s, v: lower(g) ** -1 * v,
         "mdivide_left_tri_low({G}, {S})": lambda g, s, v: lower(g) ** -1 * s,

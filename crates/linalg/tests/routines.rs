@@ -129,6 +129,18 @@ fn eigenvectors_are_orthonormal_and_rebuild_the_matrix() {
 }
 
 #[test]
+fn eigenvectors_have_the_signs_that_stan_gives() {
+    // The first row of the eigenvectors from Eigen 3.4, which Stan calls.
+    let expected = Dense::from_row_slice(
+        1,
+        6,
+        &[-0.2244031390515, -0.1917421932075, 0.4591340674097, 0.0679617033733, -0.5499530262743, 0.6284957807639],
+    );
+    let matrix = Dense::from_fn(6, 6, |i, j| (((i + 1) * (j + 1)) as f64).sin());
+    assert_close(&run(&SYMMETRIC_EIGEN, &[matrix], 7, 6).rows(1, 1).into(), &expected);
+}
+
+#[test]
 fn repeated_eigenvalues_have_finite_slopes() {
     let identity = [Dense::identity(2, 2)];
     let result = by_rows(&run(&SYMMETRIC_EIGEN, &identity, 3, 2));
