@@ -12,10 +12,24 @@ mp.mp.dps = 70
 def main() -> None:
     print("//! Written by `scripts/fit_coefficients.py`. Coefficients start at the constant term.")
     half = mp.log(2) / 2
-    fit("EXPM1", "(exp(r) - 1 - r) / r^2 for |r| <= log(2) / 2", lambda r: (mp.expm1(r) - r) / r**2, nodes(-half, half), 9)
+    fit(
+        "EXPM1",
+        "(exp(r) - 1 - r) / r^2 for |r| <= log(2) / 2",
+        lambda r: (mp.expm1(r) - r) / r**2,
+        nodes(-half, half),
+        9,
+    )
     fit("ATANH", "2 (atanh(s) - s) / s^3 as a function of s^2 <= 0.0295", atanh_rest, nodes(0, 0.0295), 6)
+    fit("ATANH_TO_A_THIRD", "`ATANH` for s^2 <= 1 / 9", atanh_rest, nodes(0, mp.mpf(1) / 9), 8)
     one_to_ten = [mp.exp(t) for t in nodes(0, mp.log(10))]
-    fit("LGAMMA", "lgamma(x) / ((x - 1) (x - 2)) on [1, 10]", lambda x: mp.loggamma(x) / (x - 1) / (x - 2), one_to_ten, 9, 9)
+    fit(
+        "LGAMMA",
+        "lgamma(x) / ((x - 1) (x - 2)) on [1, 10]",
+        lambda x: mp.loggamma(x) / (x - 1) / (x - 2),
+        one_to_ten,
+        9,
+        9,
+    )
     root = mp.findroot(mp.digamma, 1.46)
     table("DIGAMMA_ROOT", "The positive root of digamma, as a sum of two parts.", [root, root - float(root)])
     fit("DIGAMMA", "digamma(x) / (x - root) on [1, 10]", lambda x: mp.digamma(x) / (x - root), one_to_ten, 8, 8)
@@ -43,7 +57,9 @@ def nodes(low: Real, high: Real, count: int = 80) -> list[Real]:
     return [low + (high - low) * (1 - mp.cospi(mp.mpf(2 * k + 1) / (2 * count))) / 2 for k in range(count)]
 
 
-def fit(name: str, about: str, function: Callable[[Real], Real], points: list[Real], above: int, below: int = 0) -> None:
+def fit(
+    name: str, about: str, function: Callable[[Real], Real], points: list[Real], above: int, below: int = 0
+) -> None:
     """Fits a ratio of polynomials of the given degrees, by Sanathanan and Koerner's reweighted least squares."""
     samples = [(x, function(x)) for x in points]
     denominator = [mp.mpf(1)]

@@ -2,7 +2,10 @@
 //!
 //! Generic code is always inlined and uses no closures: what is left out of line loses the caller's SIMD level.
 
+use std::f64::consts::LN_2;
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
+
+use crate::coefficients::EXPM1;
 
 pub trait Real:
     Copy
@@ -51,6 +54,12 @@ pub trait Real:
     #[inline(always)]
     fn between(self, low: f64, high: f64) -> Self::Mask {
         self.above(low) & self.below(high)
+    }
+
+    /// `ln_1p` for `0 <= self <= 1`.
+    #[inline(always)]
+    fn ln_1p_of_fraction(self) -> Self {
+        self.ln_1p()
     }
 
     /// Horner's rule on the even and odd terms apart, which halves the latency.
@@ -138,9 +147,10 @@ impl Real for f64 {
     fn exp(self) -> f64 {
         f64::exp(self)
     }
+    /// The platform's `exp` is much quicker than its `expm1`, and is often needed as well.
     #[inline(always)]
     fn exp_m1(self) -> f64 {
-        f64::exp_m1(self)
+        if self.abs() < LN_2 / 2.0 { self + self * self * self.polynomial(&EXPM1) } else { self.exp() - 1.0 }
     }
     #[inline(always)]
     fn ln(self) -> f64 {

@@ -1,5 +1,7 @@
 //! Forward differentiation, for series and continued fractions whose slopes have no closed form.
 
+#![expect(clippy::suspicious_arithmetic_impl, reason = "the product and quotient rules mix operators")]
+
 use std::array::from_fn;
 use std::ops::{Add, Div, Mul, Sub};
 

@@ -43,7 +43,7 @@ impl Formula<1> for LogInvLogit {
     #[inline(always)]
     fn evaluate<R: Real>([x]: [R; 1]) -> Sloped<R, 1> {
         let (odds, slope) = Self::odds_and_slope(x);
-        (x.smaller(x.constant(0.0)) - odds.ln_1p(), [slope])
+        (x.smaller(x.constant(0.0)) - odds.ln_1p_of_fraction(), [slope])
     }
 }
 
@@ -84,7 +84,7 @@ impl Formula<2> for LogSumExp {
         let rarer = odds * likelier;
         let first_leads = (a - b).above(0.0);
         let slopes = [R::select(first_leads, likelier, rarer), R::select(first_leads, rarer, likelier)];
-        (a.larger(b) + odds.ln_1p(), slopes)
+        (a.larger(b) + odds.ln_1p_of_fraction(), slopes)
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
 use fearless_simd::prelude::*;
 
-use crate::coefficients::{ATANH, EXPM1};
+use crate::coefficients::{ATANH, ATANH_TO_A_THIRD, EXPM1};
 use crate::real::Real;
 
 /// `K` registers that take each step together, so that one's latency hides behind the others' work.
@@ -81,10 +81,15 @@ impl<S: Simd, const K: usize> Lanes<S, K> {
     /// `log(1 + self) + exponent log(2)`, for `1 + self` within a factor `sqrt(2)` of 1.
     #[inline(always)]
     fn reduced_log(self, exponent: Self) -> Self {
+        self.log_by_atanh(&ATANH, exponent.times_plus(self.constant(LN_2), self))
+    }
+
+    /// `log(1 + self) - self + lead`, from `log(1 + f) = 2 atanh(s)` with `s = f / (2 + f)`.
+    #[inline(always)]
+    fn log_by_atanh<const N: usize>(self, coefficients: &[f64; N], lead: Self) -> Self {
         let s = self / (self + 2.0);
         let square = s * s;
-        let log = square.times_plus(square.polynomial(&ATANH), -self).times_plus(s, self);
-        exponent.times_plus(self.constant(LN_2), log)
+        (square * s).times_plus(square.polynomial(coefficients), s.times_plus(-self, lead))
     }
 
     /// `(2^k, p)` with `exp(self) = 2^k (1 + p)`.
@@ -190,6 +195,10 @@ impl<S: Simd, const K: usize> Real for Lanes<S, K> {
     fn ln(self) -> Self {
         let (mantissa, exponent) = self.split();
         (mantissa - 1.0).reduced_log(exponent)
+    }
+    #[inline(always)]
+    fn ln_1p_of_fraction(self) -> Self {
+        self.log_by_atanh(&ATANH_TO_A_THIRD, self)
     }
     /// The rounded `1 + self` gives only the exponent, so no digit of `self` is lost.
     #[inline(always)]
