@@ -200,10 +200,6 @@ impl<'a> Emitter<'a> {
         self.ins().bitselect(mask, then, otherwise)
     }
 
-    pub fn reinterpret(&mut self, ty: Type, value: Value) -> Value {
-        self.ins().bitcast(ty, MemFlagsData::new(), value)
-    }
-
     /// Goes on in a new block if `condition` is nonzero (`truth`) or zero, and otherwise leaves for `exit`.
     pub fn continue_if(&mut self, condition: Value, truth: bool, exit: Block, arguments: &[Value]) {
         let next = self.create_block();

@@ -6,7 +6,8 @@ use crate::{Differentiable, Stop};
 impl Plan {
     /// The log density, and the gradient if the plan is differentiated.
     pub fn interpret(&self, position: &[f64], outlined: &mut [impl Differentiable]) -> Result<(f64, Vec<f64>), Stop> {
-        let mut cells = self.new_cells();
+        let mut cells = vec![0.0; self.cells as usize];
+        self.write_constants(&mut cells);
         cells[..position.len()].copy_from_slice(position);
         for step in &self.steps {
             match step {

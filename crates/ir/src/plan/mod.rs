@@ -229,13 +229,11 @@ pub fn dense_row(rows: u32, width: u32, row: u32) -> (usize, usize) {
 }
 
 impl Plan {
-    /// The cells, ready for any number of evaluations.
-    pub fn new_cells(&self) -> Vec<f64> {
-        let mut cells = vec![0.0; self.cells as usize];
+    /// Readies zeroed cells for any number of evaluations.
+    pub fn write_constants(&self, cells: &mut [f64]) {
         for (start, values) in &self.constants {
             cells[*start as usize..][..values.len()].copy_from_slice(values);
         }
-        cells
     }
 }
 

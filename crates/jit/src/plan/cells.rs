@@ -1,0 +1,134 @@
+//! Where the cells are. One that only uniform accesses touch is *private*: it lives in a register and never in memory,
+//! so that a small model is straight-line arithmetic.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use cranelift_codegen::ir::types::{F64, F64X2};
+use cranelift_codegen::ir::{InstBuilder, Value};
+use ppl_ir::plan::{Access, Cell, Inst, Pattern, Plan};
+
+use super::services;
+use crate::emit::Emitter;
+
+/// The longest run of cells that is copied or cleared without a call.
+const INLINE_RUN: usize = 16;
+
+pub struct Cells<'p> {
+    pub plan: &'p Plan,
+    pub base: Value,
+    position: Value,
+    shared: Vec<bool>,
+    /// An absent private cell is an input, or zero.
+    private: HashMap<Cell, Value>,
+}
+
+impl<'p> Cells<'p> {
+    /// Emits the start of an evaluation.
+    pub fn new(out: &mut Emitter, plan: &'p Plan, base: Value, position: Value) -> Self {
+        let cells = Self { plan, base, position, shared: shared(plan), private: HashMap::new() };
+        let inputs = cells.shared_within(0..plan.inputs);
+        copy(out, (base, inputs.start), Some((position, inputs.start)), inputs.len());
+        let zeroed = cells.shared_within(plan.zeroed.clone());
+        copy(out, (base, zeroed.start), None, zeroed.len());
+        cells
+    }
+
+    pub fn read(&self, out: &mut Emitter, cell: Cell) -> Value {
+        self.current(out, cell).unwrap_or_else(|| out.real(F64, 0.0))
+    }
+
+    /// `None` is zero.
+    pub fn current(&self, out: &mut Emitter, cell: Cell) -> Option<Value> {
+        if cell < self.plan.inputs {
+            Some(out.load(F64, self.position, 8 * i64::from(cell)))
+        } else if self.shared[cell as usize] {
+            Some(out.load(F64, self.base, 8 * i64::from(cell)))
+        } else {
+            self.private.get(&cell).copied()
+        }
+    }
+
+    pub fn write(&mut self, out: &mut Emitter, cell: Cell, value: Value) {
+        if self.shared[cell as usize] {
+            out.store(value, self.base, 8 * i64::from(cell));
+        } else {
+            self.private.insert(cell, value);
+        }
+    }
+
+    pub fn add(&mut self, out: &mut Emitter, cell: Cell, value: Value) {
+        let sum = self.current(out, cell).map_or(value, |old| out.ins().fadd(old, value));
+        self.write(out, cell, sum);
+    }
+
+    pub fn copy_out(&self, out: &mut Emitter, cells: Range<Cell>, to: Value) {
+        let shared = self.shared_within(cells.clone());
+        copy(out, (to, shared.start - cells.start as usize), Some((self.base, shared.start)), shared.len());
+        let mut next = cells.start;
+        while next < cells.end {
+            let is_untouched = |cell: &Cell| !self.shared[*cell as usize] && !self.private.contains_key(cell);
+            let untouched = (next..cells.end).take_while(is_untouched).count();
+            copy(out, (to, (next - cells.start) as usize), None, untouched);
+            if let Some(&value) = self.private.get(&next) {
+                out.store(value, to, 8 * i64::from(next - cells.start));
+            }
+            next += untouched.max(1) as Cell;
+        }
+    }
+
+    /// The shortest run that holds every shared cell of `cells`.
+    fn shared_within(&self, cells: Range<Cell>) -> Range<usize> {
+        let is_shared = |cell: &usize| self.shared[*cell];
+        let cells = cells.start as usize..cells.end as usize;
+        match (cells.clone().find(is_shared), cells.clone().rfind(is_shared)) {
+            (Some(first), Some(last)) => first..last + 1,
+            _ => cells.start..cells.start,
+        }
+    }
+}
+
+fn shared(plan: &Plan) -> Vec<bool> {
+    let mut shared = vec![false; plan.cells as usize];
+    plan.constants.iter().for_each(|(start, values)| shared[*start as usize..][..values.len()].fill(true));
+    for step in &plan.steps {
+        for kernel in step.kernels() {
+            for inst in &kernel.body {
+                match *inst {
+                    Inst::Read(Access { pattern: Pattern::Uniform, .. })
+                    | Inst::Write(Access { pattern: Pattern::Uniform, .. }, _)
+                    | Inst::Add(Access { pattern: Pattern::Uniform, .. }, _)
+                    | Inst::Sum(..) => {}
+                    _ => inst.mark_cells(kernel.rows, &plan.data, &mut shared),
+                }
+            }
+        }
+        for opaque in step.opaques() {
+            let sources = opaque.operands.iter().flat_map(|operand| operand.sources(&plan.data)).map(|&cell| cell as usize);
+            let offset = opaque.adjoint_offset.unwrap_or(0) as usize;
+            opaque.ranges().into_iter().flatten().chain(sources).for_each(|cell| shared[offset + cell] = true);
+        }
+    }
+    shared
+}
+
+/// Copies reals, or clears them if there is no source. A place is an address and a number of reals beyond it.
+fn copy(out: &mut Emitter, to: (Value, usize), from: Option<(Value, usize)>, count: usize) {
+    let bytes = |place: (Value, usize), i: usize| 8 * (place.1 + i) as i64;
+    if count > INLINE_RUN {
+        let mut arguments: Vec<Value> = [Some(to), from].into_iter().flatten().map(|at| out.offset(at.0, bytes(at, 0))).collect();
+        arguments.push(out.int(count as i64));
+        out.call(if from.is_some() { services::copy as _ } else { services::zero as _ }, &arguments, None);
+        return;
+    }
+    // A load of a pair stalls if its halves were stored apart, so only zeros go in pairs.
+    let mut i = 0;
+    while i < count {
+        let value = match from {
+            Some(from) => out.load(F64, from.0, bytes(from, i)),
+            None => out.real(if i + 1 < count { F64X2 } else { F64 }, 0.0),
+        };
+        out.store(value, to.0, bytes(to, i));
+        i += out.type_of(value).lane_count() as usize;
+    }
+}
