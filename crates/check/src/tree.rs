@@ -284,7 +284,7 @@ pub enum Intrinsic {
     Floor,
     /// `to_int`.
     ToInt,
-    /// `to_real__`: also wraps the int operands of `fmin`, `fmax` and `./`.
+    /// `to_real__`: also wraps the int operands of `fmin` and `fmax`.
     ToReal,
     /// `is_nan`.
     IsNan,

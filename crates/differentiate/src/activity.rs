@@ -10,7 +10,8 @@ type Place = (FunctionId, Var);
 /// `functions[0]` is the entry point, all of whose parameters are active.
 pub fn active(module: &Module, functions: &[FunctionId]) -> FxHashSet<Place> {
     let mut flows = Flows::default();
-    let mut pending: Vec<Place> = module.function(functions[0]).parameters.iter().map(|&var| (functions[0], var)).collect();
+    let mut pending: Vec<Place> =
+        module.function(functions[0]).parameters.iter().map(|&var| (functions[0], var)).collect();
     for &id in functions {
         walk(&module.function(id).body, &mut |stmt| match stmt {
             Stmt::Target { to } => pending.push((id, Var::Reg(*to))),

@@ -32,12 +32,18 @@ impl Reverser {
         let mut this = Self { data, adjoint_offset, cells: 2 * plan.cells, active: none.clone(), has_adjoint: none };
         this.active[..plan.inputs as usize].fill(true);
         for step in &plan.steps {
-            step.opaques().iter().flat_map(|opaque| opaque.result.clone()).for_each(|cell| this.active[cell as usize] = true);
+            step.opaques()
+                .iter()
+                .flat_map(|opaque| opaque.result.clone())
+                .for_each(|cell| this.active[cell as usize] = true);
             for kernel in step.kernels() {
                 let active = this.active_values(kernel);
-                for (inst, _) in kernel.body.iter().zip(active).filter(|(inst, active)| {
-                    inst.is_effect() && (*active || matches!(step, Step::Recurrence(_)))
-                }) {
+                for (inst, _) in kernel
+                    .body
+                    .iter()
+                    .zip(active)
+                    .filter(|(inst, active)| inst.is_effect() && (*active || matches!(step, Step::Recurrence(_))))
+                {
                     inst.mark_cells(kernel.rows, &this.data, &mut this.active);
                 }
             }
@@ -69,7 +75,10 @@ impl Reverser {
         let offset = self.adjoint_offset;
         self.sweep(forward, &mut kernel, |kernel, access| kernel.push(Inst::Read(access.shifted(offset))));
         // The forward effects are no longer wanted, and with them goes all that the reverse part does not use.
-        kernel.body[..forward.body.len()].iter_mut().filter(|inst| inst.is_effect()).for_each(|inst| *inst = Inst::Constant(0.0));
+        kernel.body[..forward.body.len()]
+            .iter_mut()
+            .filter(|inst| inst.is_effect())
+            .for_each(|inst| *inst = Inst::Constant(0.0));
         let original = forward.body.len();
         let mut used: Vec<bool> = kernel.body.iter().map(Inst::is_effect).collect();
         for i in (0..used.len()).rev() {
@@ -79,7 +88,9 @@ impl Reverser {
             let inst = kernel.body[i];
             let saved = match inst {
                 Inst::Slope(..) => Some(forward.push(inst)),
-                Inst::Primitive(..) | Inst::Product(_) | Inst::Op(Op::Divide | Op::Sqrt, _) if i < original => Some(Value(i as u32)),
+                Inst::Primitive(..) | Inst::Product(_) | Inst::Op(Op::Divide | Op::Sqrt, _) if i < original => {
+                    Some(Value(i as u32))
+                }
                 Inst::Op(..) if i < original && written(forward, Value(i as u32)).is_some() => Some(Value(i as u32)),
                 _ => None,
             };
@@ -94,7 +105,8 @@ impl Reverser {
 
     fn save(&mut self, forward: &mut Kernel, value: Value) -> Access {
         written(forward, value).unwrap_or_else(|| {
-            let is_scalar = forward.body.iter().any(|inst| matches!(inst, Inst::Write(to, _) if to.pattern == Pattern::Uniform));
+            let is_scalar =
+                forward.body.iter().any(|inst| matches!(inst, Inst::Write(to, _) if to.pattern == Pattern::Uniform));
             let access = if is_scalar { Access::uniform(self.cells) } else { Access::contiguous(self.cells) };
             self.cells += forward.rows;
             forward.push(Inst::Write(access, value));
@@ -157,7 +169,9 @@ impl Reverser {
         for inst in &kernel.body {
             active.push(match inst {
                 Inst::Read(_) | Inst::Product(_) => inst.any_cell(kernel.rows, &self.data, |cell| self.active[cell]),
-                Inst::Op(op, _) => inst.operands().iter().enumerate().any(|(k, v)| depends_on(*op, k) && active[v.index()]),
+                Inst::Op(op, _) => {
+                    inst.operands().iter().enumerate().any(|(k, v)| depends_on(*op, k) && active[v.index()])
+                }
                 _ => inst.operands().iter().any(|operand| active[operand.index()]),
             });
         }

@@ -30,9 +30,7 @@ pub fn gradient(mut plan: Plan) -> Plan {
     let seeds: Vec<Step> = seeds.into_iter().map(|summand| seed(&mut reverser, summand, adjoint_offset)).collect();
     let reverse: Vec<Step> = forward.iter_mut().rev().filter_map(|step| reverse(&mut reverser, step)).collect();
     plan.steps = forward.into_iter().chain(fused).chain(seeds).chain(reverse).collect();
-    // Constants lie last. Their adjoints are never read, so they need no clearing.
-    let variables = plan.constants.iter().map(|(start, _)| *start).min().unwrap_or(adjoint_offset);
-    plan.zeroed = adjoint_offset..adjoint_offset + variables;
+    plan.zeroed = adjoint_offset..2 * adjoint_offset;
     plan.gradient = Some(adjoint_offset);
     plan.cells = reverser.cells;
     plan
@@ -66,7 +64,9 @@ fn reverse(reverser: &mut Reverser, step: &mut Step) -> Option<Step> {
         Step::Kernel(kernel) => reverser.is_needed(kernel).then(|| Step::Kernel(reverser.reverse(kernel))),
         Step::Opaque(opaque) => is_needed(reverser, opaque).then(|| Step::Opaque(reverse_opaque(reverser, opaque))),
         Step::Recurrence(Recurrence { kernels, opaques, batches, .. }) => {
-            if !kernels.iter().any(|kernel| reverser.is_needed(kernel)) && !opaques.iter().any(|o| is_needed(reverser, o)) {
+            if !kernels.iter().any(|kernel| reverser.is_needed(kernel))
+                && !opaques.iter().any(|o| is_needed(reverser, o))
+            {
                 return None;
             }
             let count = opaques.len() as u32;

@@ -27,7 +27,11 @@ pub fn tape(module: &mut Module, globals: &mut Vec<Global>, entry: FunctionId) -
     let shared = Shared {
         module,
         active: active(module, &functions),
-        renamed: functions.iter().zip(module.functions.len() as u32..).map(|(&id, new)| (id, FunctionId(new))).collect(),
+        renamed: functions
+            .iter()
+            .zip(module.functions.len() as u32..)
+            .map(|(&id, new)| (id, FunctionId(new)))
+            .collect(),
         constant_slots: GlobalId(globals.len() as u32 - 1),
     };
     let taped: Vec<Function> = functions.iter().map(|&id| Recorder::function(&shared, id)).collect();
@@ -55,7 +59,8 @@ impl<'a> Recorder<'a> {
     fn function(shared: &'a Shared<'a>, id: FunctionId) -> Function {
         let original = shared.module.function(id);
         let name = format!("taped {}", original.name);
-        let empty = Function { name, registers: original.registers.clone(), buffers: original.buffers, ..Function::default() };
+        let empty =
+            Function { name, registers: original.registers.clone(), buffers: original.buffers, ..Function::default() };
         let mut recorder = Self { shared, id, builder: Builder::extending(empty), companions: FxHashMap::default() };
         recorder.builder.function.parameters = recorder.with_slots(&original.parameters, id, &original.parameters);
         recorder.builder.function.results = recorder.with_slots(&original.results, id, &original.results);
@@ -74,7 +79,8 @@ impl<'a> Recorder<'a> {
             Stmt::Set { to, op, operands } if self.is_active(Var::Reg(to)) => return self.set(to, op, operands),
             Stmt::Primitive { to, primitive, operands, .. } if self.is_active(Var::Reg(to)) => {
                 let value = self.builder.temporary(Kind::Real);
-                let slopes = operands.map(|reg| self.is_active(Var::Reg(reg)).then(|| self.builder.temporary(Kind::Real)));
+                let slopes =
+                    operands.map(|reg| self.is_active(Var::Reg(reg)).then(|| self.builder.temporary(Kind::Real)));
                 self.builder.push(Stmt::Primitive { to: value, primitive, operands, slopes: Some(Box::new(slopes)) });
                 let parents = (0..3).filter_map(|i| Some((self.slot(operands[i]), Slope::Times(slopes[i]?)))).collect();
                 return self.define(to, value, parents);
@@ -82,7 +88,9 @@ impl<'a> Recorder<'a> {
             Stmt::If { condition, ref then, ref otherwise } => {
                 Stmt::If { condition, then: self.block(then).into(), otherwise: self.block(otherwise).into() }
             }
-            Stmt::For { counter, start, end, ref body } => Stmt::For { counter, start, end, body: self.block(body).into() },
+            Stmt::For { counter, start, end, ref body } => {
+                Stmt::For { counter, start, end, body: self.block(body).into() }
+            }
             Stmt::While { ref header, condition, ref body } => {
                 Stmt::While { header: self.block(header).into(), condition, body: self.block(body).into() }
             }
@@ -118,13 +126,17 @@ impl<'a> Recorder<'a> {
             Stmt::Load { to, buffer, index } if self.is_active(Var::Reg(to)) && self.is_active(Var::Buffer(buffer)) => {
                 Stmt::Load { to: self.slot(to), buffer: self.slots(buffer)?, index }
             }
-            Stmt::Store { buffer, index, value } => Stmt::Store { buffer: self.slots(buffer)?, index, value: self.slot(value) },
+            Stmt::Store { buffer, index, value } => {
+                Stmt::Store { buffer: self.slots(buffer)?, index, value: self.slot(value) }
+            }
             Stmt::Matrix(ref call) => tape(TapeStmt::Matrix {
                 result_slots: self.slots(call.result.buffer)?,
                 operand_slots: call.operands.iter().map(|operand| self.slots(operand.buffer)).collect(),
                 call: (**call).clone(),
             }),
-            Stmt::Factor { value, .. } if self.is_active(Var::Reg(value)) => tape(TapeStmt::Factor { slot: self.slot(value) }),
+            Stmt::Factor { value, .. } if self.is_active(Var::Reg(value)) => {
+                tape(TapeStmt::Factor { slot: self.slot(value) })
+            }
             Stmt::Target { to } => tape(TapeStmt::Target { to: self.slot(to) }),
             // A mutable register that is active elsewhere takes a constant here.
             Stmt::Load { to, .. } | Stmt::Draw { to, .. } | Stmt::GetGlobal { to: Var::Reg(to), .. }
@@ -202,7 +214,9 @@ impl<'a> Recorder<'a> {
         let builder = &mut self.builder;
         self.shared.active.contains(&(self.id, var)).then(|| {
             *self.companions.entry(var).or_insert_with(|| match var {
-                Var::Reg(reg) if builder.function.register(reg).role == Role::Mutable => Var::Reg(builder.mutable(Kind::Int)),
+                Var::Reg(reg) if builder.function.register(reg).role == Role::Mutable => {
+                    Var::Reg(builder.mutable(Kind::Int))
+                }
                 Var::Reg(_) => Var::Reg(builder.temporary(Kind::Int)),
                 Var::Buffer(_) => Var::Buffer(builder.buffer()),
             })

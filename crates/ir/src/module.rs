@@ -257,7 +257,10 @@ pub enum Label {
     /// This is the unit that the specialiser outlines.
     Statement(Span),
     /// The transform of a parameter, with its Jacobian factors. `variable` counts the parameters' declarations.
-    Parameter { variable: u32, span: Span },
+    Parameter {
+        variable: u32,
+        span: Span,
+    },
     Density(Box<Density>),
 }
 
@@ -281,7 +284,11 @@ pub struct Density {
 pub enum Operand {
     Scalar(Reg),
     /// The element at indices `i` is `buffer[offset + sum(i * stride)]`. An axis is its size and its stride.
-    Container { buffer: Buffer, offset: Reg, axes: Vec<(Reg, Reg)> },
+    Container {
+        buffer: Buffer,
+        offset: Reg,
+        axes: Vec<(Reg, Reg)>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::{Buffer, FactorKind, Function, Kind, Label, MatrixCall, Module, Op, Phrase, Reg, Role, Stmt, TapeStmt, Var};
+use crate::{
+    Buffer, FactorKind, Function, Kind, Label, MatrixCall, Module, Op, Phrase, Reg, Role, Stmt, TapeStmt, Var,
+};
 
 impl Display for Module {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
@@ -109,7 +111,8 @@ impl Printer<'_> {
     }
 
     fn matrix(&self, call: &MatrixCall) -> String {
-        let operands = call.operands.iter().map(|m| format!("{}[{}, {}]", m.buffer, self.reg(m.rows), self.reg(m.columns)));
+        let operands =
+            call.operands.iter().map(|m| format!("{}[{}, {}]", m.buffer, self.reg(m.rows), self.reg(m.columns)));
         format!("{} <- {}({})", call.result.buffer, call.routine.name, list(operands))
     }
 

@@ -29,7 +29,10 @@ impl Code {
         for (name, value) in [("opt_level", "none"), ("enable_verifier", verify), ("unwind_info", "false")] {
             flags.set(name, value).expect("Cranelift has this setting");
         }
-        flags.enable("enable_probestack").and(flags.set("probestack_strategy", "inline")).expect("Cranelift probes stacks");
+        flags
+            .enable("enable_probestack")
+            .and(flags.set("probestack_strategy", "inline"))
+            .expect("Cranelift probes stacks");
         let host = cranelift_native::builder().expect("Cranelift supports this processor");
         let isa = host.finish(settings::Flags::new(flags)).expect("the settings suit this processor");
         let module = JITModule::new(JITBuilder::with_isa(isa, default_libcall_names()));

@@ -43,7 +43,12 @@ impl<'a> Emitter<'a> {
         builder.append_block_params_for_function_params(entry);
         builder.switch_to_block(entry);
         builder.seal_block(entry);
-        Self { parameters: builder.block_params(entry).to_vec(), has_fma: module.isa().has_native_fma(), builder, module }
+        Self {
+            parameters: builder.block_params(entry).to_vec(),
+            has_fma: module.isa().has_native_fma(),
+            builder,
+            module,
+        }
     }
 
     pub fn finish(mut self) {

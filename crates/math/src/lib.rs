@@ -12,7 +12,7 @@ pub mod wide;
 use std::hash::{Hash, Hasher};
 
 pub use draws::DRAWS;
-pub use ppl_linalg::{MATRIX_ROUTINES, Matrix, MatrixRoutine};
+pub use ppl_linalg::{MATRIX_ROUTINES, Matrix, MatrixRoutine, PRODUCT};
 pub use primitives::PRIMITIVES;
 
 pub type Rng = rand::rngs::Xoshiro256PlusPlus;

@@ -1,33 +1,46 @@
-//! How the transformed data, the gradient and the outputs are computed.
+//! How the gradient and the outputs are computed: specialise, differentiate, emit.
 
 use std::sync::OnceLock;
 
-use ppl_ir::machine::Limit;
-use ppl_ir::{Differentiable, FunctionId, Global, Interpreter, Module, Report, Stmt, Stop, Taped, walk};
-use ppl_jit::{Instance, Native};
+use ppl_ir::{Differentiable, Function, FunctionId, Global, Module, Stop, Taped};
+use ppl_jit::{Instance, Native, NativePlan, PlanInstance};
 use ppl_lower::Lowered;
 use ppl_math::Rng;
-use rand::SeedableRng;
+use ppl_specialise::{Refusal, Specialised, specialise};
 
+use crate::model::count;
 use crate::{Stage, verify, with_deep_stack};
 
-/// The loop iterations of transformed data that take about as long to interpret as it takes to compile.
-const TRANSFORM_FUEL: u64 = 100_000;
+/// Within this distance of the origin, and above this log density, a NaN is more likely to come from the specialiser's
+/// algebra than from a trajectory that has flown off.
+const ORDINARY_POSITION: f64 = 150.0;
+const ORDINARY_DENSITY: f64 = -1e30;
 
 /// The compiled code of a model, which all threads share.
 pub struct Engine {
-    gradient: Native,
+    specialised: Result<NativePlan, Refusal>,
+    as_written: OnceLock<Native>,
     outputs: OnceLock<Native>,
 }
 
 impl Engine {
     pub fn new(lowered: &Lowered, globals: &[Global]) -> Self {
-        let (module, globals, entry) = differentiate(lowered, globals);
-        Self { gradient: Native::compile(&module, &globals, entry), outputs: OnceLock::new() }
+        let specialised = specialised(lowered, globals).map(|Specialised { plan, outlined, globals }| {
+            let outlined =
+                outlined.into_iter().map(|outlined| compile_taped(&lowered.module, &globals, outlined.function));
+            NativePlan::compile(ppl_differentiate::gradient(plan), outlined.collect())
+        });
+        Self { specialised, as_written: OnceLock::new(), outputs: OnceLock::new() }
+    }
+
+    /// Whether the data alone rules out every point.
+    pub fn is_impossible(&self) -> bool {
+        matches!(self.specialised, Err(Refusal::Impossible))
     }
 
     pub fn worker<'m>(&'m self, lowered: &'m Lowered, globals: &'m [Global]) -> Worker<'m> {
-        Worker { engine: self, lowered, globals, gradient: Taped::new(self.gradient.instance()), outputs: None }
+        let specialised = self.specialised.as_ref().ok().map(NativePlan::instance);
+        Worker { engine: self, lowered, globals, specialised, as_written: None, outputs: None }
     }
 }
 
@@ -36,18 +49,42 @@ pub struct Worker<'m> {
     engine: &'m Engine,
     lowered: &'m Lowered,
     globals: &'m [Global],
-    gradient: Taped<Instance>,
+    specialised: Option<PlanInstance>,
+    as_written: Option<Taped<Instance>>,
     outputs: Option<Instance>,
 }
 
 impl Worker<'_> {
-    /// Gives the log density.
+    /// Gives the log density. Specialised code does not guard against `0 * inf`, so where it gives NaN at an ordinary
+    /// point, the program as written decides.
+    #[inline]
     pub fn gradient(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64, Stop> {
-        let mut log_density = [0.0];
+        let Some(specialised) = &mut self.specialised else {
+            return self.gradient_as_written(position, gradient, false);
+        };
+        let density = specialised.evaluate(position, gradient)?;
+        let is_doubtful = match density.is_finite() {
+            true => !all_finite(gradient) && density > ORDINARY_DENSITY,
+            false => density != f64::NEG_INFINITY && position.iter().all(|x| x.abs() < ORDINARY_POSITION),
+        };
+        if is_doubtful { self.gradient_as_written(position, gradient, true) } else { Ok(density) }
+    }
+
+    /// A `silent` evaluation prints nothing.
+    #[cold]
+    pub fn gradient_as_written(&mut self, position: &[f64], gradient: &mut [f64], silent: bool) -> Result<f64, Stop> {
+        let module = &self.lowered.module;
+        let compile = || {
+            with_deep_stack(|| compile_taped(module, self.globals, module.function(self.lowered.log_density).clone()))
+        };
+        let taped =
+            self.as_written.get_or_insert_with(|| Taped::new(self.engine.as_written.get_or_init(compile).instance()));
+        taped.function.runtime().silent = silent;
+        let mut density = [0.0];
         gradient.fill(0.0);
-        self.gradient.forward(position, &mut log_density)?;
-        self.gradient.reverse(&[1.0], gradient);
-        Ok(log_density[0])
+        taped.forward(position, &mut density)?;
+        taped.reverse(&[1.0], gradient);
+        Ok(density[0])
     }
 
     pub fn outputs(&mut self, position: &[f64], rng: &mut Rng, values: &mut [f64]) -> Result<(), Stop> {
@@ -58,59 +95,57 @@ impl Worker<'_> {
         std::mem::swap(&mut instance.runtime().rng, rng);
         outcome
     }
-
-    /// Drops what `gradient` would print.
-    pub fn silence(&mut self) {
-        self.gradient.function.runtime().silent = true;
-    }
-}
-
-/// Interprets the transformed data if that is quick, and otherwise compiles it.
-pub fn transform_data(lowered: &Lowered, globals: Vec<Global>, seed: u64) -> Result<Vec<Global>, Report> {
-    let (module, entry) = (&lowered.module, lowered.transform_data);
-    let interpret = |fuel| {
-        let mut interpreter = Interpreter::new(module, globals.clone()).with_fuel(fuel);
-        interpreter.runtime().rng = Rng::seed_from_u64(seed);
-        interpreter.runtime().silent = true;
-        interpreter.run(entry, &[], &mut []).map(|()| interpreter.into_globals())
-    };
-    // Only the compiled run prints, so nothing is printed twice.
-    if !prints(module, entry) {
-        match interpret(TRANSFORM_FUEL) {
-            Err(Report { limit: Some(Limit::Iterations), .. }) => {}
-            outcome => return outcome,
-        }
-    }
-    let mut instance = Native::compile(module, &globals, entry).instance();
-    instance.runtime().rng = Rng::seed_from_u64(seed);
-    match instance.run(&[], &mut []) {
-        Ok(()) => Ok(instance.into_globals()),
-        Err(_) => interpret(u64::MAX),
-    }
 }
 
 /// Lists one of the stages that need the data.
 pub fn emit(stage: Stage, lowered: &Lowered, globals: &[Global]) -> String {
-    let (module, globals, gradient) = differentiate(lowered, globals);
-    let list = |entry| module.reachable(entry).into_iter().map(|id| module.function(id).to_string()).collect();
-    match stage {
-        Stage::Native => Native::listing(&module, &globals, gradient),
-        Stage::Gradient => list(gradient),
-        _ => list(lowered.log_density),
-    }
+    let (plan, functions, globals) = match specialised(lowered, globals) {
+        Ok(Specialised { plan, outlined, globals }) => {
+            (Some(plan), outlined.into_iter().map(|outlined| outlined.function).collect(), globals)
+        }
+        Err(_) => (None, vec![lowered.module.function(lowered.log_density).clone()], globals.to_vec()),
+    };
+    let plan = plan.map(|plan| match stage {
+        Stage::Native => NativePlan::listing(ppl_differentiate::gradient(plan)),
+        Stage::Gradient => ppl_differentiate::gradient(plan).to_string(),
+        _ => plan.to_string(),
+    });
+    let functions = functions.into_iter().map(|function| {
+        if stage == Stage::Specialised {
+            return function.to_string();
+        }
+        let (module, globals, entry) = taped(&lowered.module, &globals, function);
+        match stage {
+            Stage::Native => Native::listing(&module, &globals, entry),
+            _ => module.reachable(entry).into_iter().map(|id| module.function(id).to_string()).collect(),
+        }
+    });
+    plan.into_iter().chain(functions).collect()
 }
 
-fn differentiate(lowered: &Lowered, globals: &[Global]) -> (Module, Vec<Global>, FunctionId) {
-    let (mut module, mut globals) = (lowered.module.clone(), globals.to_vec());
-    let entry = ppl_differentiate::tape(&mut module, &mut globals, lowered.log_density);
+fn specialised(lowered: &Lowered, globals: &[Global]) -> Result<Specialised, Refusal> {
+    let specialised = specialise(&lowered.module, globals, lowered.log_density, count(globals, lowered.dimension))?;
+    debug_assert_eq!(specialised.plan.verify(), Ok(()), "`specialise` broke the IR");
+    Ok(specialised)
+}
+
+/// A copy of the module with the differentiated form of `function`, which may call into it.
+fn taped(module: &Module, globals: &[Global], function: Function) -> (Module, Vec<Global>, FunctionId) {
+    let (mut module, mut globals) = (module.clone(), globals.to_vec());
+    let plain = module.add(function);
+    verify(&module, "specialise");
+    let entry = ppl_differentiate::tape(&mut module, &mut globals, plain);
     verify(&module, "differentiate");
     (module, globals, entry)
 }
 
-fn prints(module: &Module, entry: FunctionId) -> bool {
-    let mut found = false;
-    for id in module.reachable(entry) {
-        walk(&module.function(id).body, &mut |stmt| found |= matches!(stmt, Stmt::Print(_)));
-    }
-    found
+fn compile_taped(module: &Module, globals: &[Global], function: Function) -> Native {
+    let (module, globals, entry) = taped(module, globals, function);
+    Native::compile(&module, &globals, entry)
+}
+
+/// Has no branch per element, so that it vectorises.
+#[inline]
+fn all_finite(values: &[f64]) -> bool {
+    values.iter().fold(true, |all, value| all & value.is_finite())
 }

@@ -17,6 +17,7 @@ mod engine;
 mod error;
 mod listing;
 mod model;
+mod transform;
 mod warnings;
 
 use std::path::Path;
@@ -63,7 +64,7 @@ impl Program {
             let lowered = self.lower()?;
             let globals = self.load(&lowered, data, seed)?;
             let engine = Engine::new(&lowered, &globals);
-            Ok(Model::new(self.sources.clone(), lowered, globals, engine, warnings::find(&self.tree, &self.sources)))
+            Model::new(self.sources.clone(), lowered, globals, engine, warnings::find(&self.tree, &self.sources))
         })
     }
 
@@ -88,7 +89,7 @@ impl Program {
 
     fn load(&self, lowered: &Lowered, data: Data, seed: u64) -> Result<Vec<Global>, Error> {
         data::read(lowered, data)
-            .and_then(|globals| engine::transform_data(lowered, globals, seed))
+            .and_then(|globals| transform::transform_data(lowered, globals, seed))
             .map_err(|report| Error::from_report(&self.sources, report))
     }
 }

@@ -44,7 +44,7 @@ impl Model {
         globals: Vec<Global>,
         engine: Engine,
         warnings: Vec<Diagnostic>,
-    ) -> Self {
+    ) -> Result<Self, Error> {
         let variables = lowered.variables.iter().map(|variable| Variable {
             name: variable.name.clone(),
             dims: variable.sizes.iter().map(|&size| count(&globals, size)).collect(),
@@ -55,7 +55,12 @@ impl Model {
                 Role::Parameter { .. } | Role::Data => Kind::Parameter,
             },
         });
-        Self { variables: variables.collect(), sources, lowered, globals, engine, warnings }
+        let model = Self { variables: variables.collect(), sources, lowered, globals, engine, warnings };
+        if model.engine.is_impossible() {
+            // Any point will do, as long as no two of its coordinates tie.
+            return Err(model.explain(&(1..=model.dimension()).map(|i| (i as f64).sin()).collect::<Vec<_>>()));
+        }
+        Ok(model)
     }
 
     /// The number of unconstrained values.
@@ -106,8 +111,7 @@ impl Model {
 
     fn explain_gradient(&self, position: &[f64]) -> Diagnostic {
         let (mut worker, mut gradient) = (self.evaluator().worker, vec![0.0; position.len()]);
-        worker.silence();
-        let _ = worker.gradient(position, &mut gradient);
+        let _ = worker.gradient_as_written(position, &mut gradient, true);
         let mut rest = &gradient[..];
         for variable in &self.lowered.variables {
             let Role::Parameter { length } = variable.role else { break };
@@ -176,6 +180,7 @@ impl Density for Evaluator<'_> {
         self.model.dimension()
     }
 
+    #[inline]
     fn evaluate(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64, Error> {
         assert_eq!([position.len(), gradient.len()], [self.dimension(); 2], "lengths must match the model");
         match self.worker.gradient(position, gradient) {
@@ -186,7 +191,7 @@ impl Density for Evaluator<'_> {
     }
 }
 
-fn count(globals: &[Global], id: GlobalId) -> usize {
+pub(crate) fn count(globals: &[Global], id: GlobalId) -> usize {
     match globals[id.index()] {
         Global::Scalar(value) => value as usize,
         Global::Buffer(_) => unreachable!("a size is a scalar"),

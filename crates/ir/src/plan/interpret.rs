@@ -61,13 +61,16 @@ impl Plan {
                     values[i] = slopes[argument as usize];
                 }
                 Inst::Product(matrix) => {
-                    values[i] = self.terms(matrix, kernel.rows, row).iter().map(|&(at, weight)| weight * cells[at]).sum();
+                    values[i] =
+                        self.terms(matrix, kernel.rows, row).iter().map(|&(at, weight)| weight * cells[at]).sum();
                 }
                 Inst::Write(access, value) => cells[cell(access)] = get(value),
                 Inst::Add(access, value) => cells[cell(access)] += get(value),
                 Inst::Sum(cell, value) => cells[cell as usize] += get(value),
                 Inst::Spread(matrix, value) => {
-                    self.terms(matrix, kernel.rows, row).iter().for_each(|&(at, weight)| cells[at] += weight * get(value));
+                    self.terms(matrix, kernel.rows, row)
+                        .iter()
+                        .for_each(|&(at, weight)| cells[at] += weight * get(value));
                 }
             }
         }

@@ -144,7 +144,10 @@ pub struct Rows {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Storage {
     /// In `reals` from `start`: one [`tile`] of rows after another, each by columns. Not in a recurrence.
-    Dense { start: usize, width: u32 },
+    Dense {
+        start: usize,
+        width: u32,
+    },
     Ragged(usize),
 }
 

@@ -43,7 +43,12 @@ impl Opaque {
                     *adjoint = &mut [];
                 }
                 let arity = routine.0.arity;
-                (routine.0.reverse)(&self.matrices([first, second])[..arity], result, result_adjoint, &mut wanted[..arity]);
+                (routine.0.reverse)(
+                    &self.matrices([first, second])[..arity],
+                    result,
+                    result_adjoint,
+                    &mut wanted[..arity],
+                );
             }
             Callee::Outlined(number) => outlined[number].reverse(result_adjoint, first_adjoint),
         }
@@ -67,7 +72,9 @@ impl Opaque {
 
     fn matrices<'a>(&self, values: [&'a [f64]; 2]) -> [Matrix<'a>; 2] {
         std::array::from_fn(|i| match self.operands.get(i) {
-            Some(operand) => Matrix { rows: operand.rows as usize, columns: operand.columns as usize, values: values[i] },
+            Some(operand) => {
+                Matrix { rows: operand.rows as usize, columns: operand.columns as usize, values: values[i] }
+            }
             None => Matrix::default(),
         })
     }

@@ -84,7 +84,9 @@ impl Display for Access {
 impl Display for Rows {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         match self.storage {
-            Storage::Dense { start, width } => write!(out, "dense {start} * cells[{}..{}]", self.base, self.base + width),
+            Storage::Dense { start, width } => {
+                write!(out, "dense {start} * cells[{}..{}]", self.base, self.base + width)
+            }
             Storage::Ragged(ragged) => write!(out, "ragged {ragged} * cells[{}..]", self.base),
         }
     }

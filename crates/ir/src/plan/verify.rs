@@ -26,7 +26,10 @@ impl Plan {
             let is_whole = ragged.starts.last() == Some(&(count as u32)) && ragged.weights.len() == count;
             ensure!(ragged.starts.is_sorted() && is_whole, "a ragged matrix is malformed");
         }
-        self.steps.iter().enumerate().try_for_each(|(i, step)| self.verify_step(step).map_err(|why| format!("step {i}: {why}")))
+        self.steps
+            .iter()
+            .enumerate()
+            .try_for_each(|(i, step)| self.verify_step(step).map_err(|why| format!("step {i}: {why}")))
     }
 
     fn verify_step(&self, step: &Step) -> Result<(), String> {

@@ -40,7 +40,8 @@ impl Native {
     }
 
     fn build(module: &Module, globals: &[Global], entry: FunctionId, mut code: Code) -> Self {
-        let functions: Vec<_> = module.reachable(entry).into_iter().map(|id| (id, code.declare(&[WORD; 3], WORD))).collect();
+        let functions: Vec<_> =
+            module.reachable(entry).into_iter().map(|id| (id, code.declare(&[WORD; 3], WORD))).collect();
         let mut unit = Unit::new(module, globals, &functions);
         for &(id, native) in &functions {
             code.define(native, |emitter| unit.translate(emitter, module.function(id)));
@@ -78,7 +79,8 @@ impl Instance {
         assert_eq!(inputs.len() + outputs.len(), self.native.0.parameters);
         self.arguments.clear();
         self.arguments.extend(inputs.iter().flat_map(|input| [input.as_ptr().expose_provenance(), input.len()]));
-        self.arguments.extend(outputs.iter_mut().flat_map(|output| [output.as_mut_ptr().expose_provenance(), output.len()]));
+        self.arguments
+            .extend(outputs.iter_mut().flat_map(|output| [output.as_mut_ptr().expose_provenance(), output.len()]));
         self.context.restart();
         // SAFETY: there is one buffer for each parameter, and lowering checks every index before it is used.
         match unsafe { (self.native.0.entry)(&mut self.context, self.arguments.as_ptr(), std::ptr::null_mut()) } {

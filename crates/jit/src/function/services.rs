@@ -134,6 +134,12 @@ pub unsafe extern "C" fn record_matrix(context: &mut Context, routine: &'static 
         let operands = pair.map(|raw| raw.matrix());
         let slots = pair.map(|raw| if raw.slots.is_null() { &[] } else { from_raw_parts(raw.slots, raw.length()) });
         let result_slots = from_raw_parts_mut(result.slots, result.length());
-        context.runtime.tape.record_matrix(routine, &operands[..raw.len()], &slots, result.matrix().values, result_slots);
+        context.runtime.tape.record_matrix(
+            routine,
+            &operands[..raw.len()],
+            &slots,
+            result.matrix().values,
+            result_slots,
+        );
     }
 }

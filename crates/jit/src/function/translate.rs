@@ -112,7 +112,11 @@ impl Translator<'_, '_, '_> {
                 let operands: Vec<Value> = operands[..primitive.arity].iter().map(|&reg| self.get(reg)).collect();
                 let (value, values) = self.out.primitive(primitive, &operands, wanted);
                 self.set(to, value);
-                slopes.into_iter().zip(values).filter_map(|(to, value)| to.zip(value)).for_each(|(to, v)| self.set(to, v));
+                slopes
+                    .into_iter()
+                    .zip(values)
+                    .filter_map(|(to, value)| to.zip(value))
+                    .for_each(|(to, v)| self.set(to, v));
             }
             Stmt::Draw { to, draw, operands } => {
                 let [a, b, c] = operands.map(|reg| self.get_real(reg));
@@ -224,7 +228,8 @@ impl Translator<'_, '_, '_> {
         }
         let home = match op {
             Op::Select => {
-                let (condition, then, otherwise) = (self.condition(operands[0]), self.get(operands[1]), self.get(operands[2]));
+                let (condition, then, otherwise) =
+                    (self.condition(operands[0]), self.get(operands[1]), self.get(operands[2]));
                 Home::Value(self.out.select(condition, then, otherwise))
             }
             Op::ToReal => Home::Value(self.get_real(operands[0])),
@@ -263,7 +268,8 @@ impl Translator<'_, '_, '_> {
         self.out.store(deeper, self.context, DEPTH);
         let words = self.words(&call.arguments);
         let (arguments, results) = (self.out.spill(&words, words.len()), self.out.spill(&[], 2 * call.results.len()));
-        let &(_, callee) = self.unit.functions.iter().find(|(id, _)| *id == call.function).expect("callees are declared");
+        let &(_, callee) =
+            self.unit.functions.iter().find(|(id, _)| *id == call.function).expect("callees are declared");
         let status = self.out.call_generated(callee, &[self.context, arguments, results]);
         for (exit, stop) in self.exits.into_iter().zip([REJECTED, FATAL]) {
             let stopped = self.out.ins().icmp_imm_s(IntCC::Equal, status, stop as i64);
@@ -319,9 +325,11 @@ impl Translator<'_, '_, '_> {
     fn matrices(&mut self, call: &MatrixCall, slots: &[Option<Buffer>]) -> [Value; 2] {
         let mut words = Vec::new();
         for (i, matrix) in call.operands.iter().chain([&call.result]).enumerate() {
-            let slots = slots.get(i).copied().flatten().map_or(Home::Constant(0.0), |slots| self.buffers[slots.index()][0]);
+            let slots =
+                slots.get(i).copied().flatten().map_or(Home::Constant(0.0), |slots| self.buffers[slots.index()][0]);
             let values = self.read(self.buffers[matrix.buffer.index()][0], WORD);
-            let raw: [Value; RawMatrix::WORDS] = [values, self.get(matrix.rows), self.get(matrix.columns), self.read(slots, WORD)];
+            let raw: [Value; RawMatrix::WORDS] =
+                [values, self.get(matrix.rows), self.get(matrix.columns), self.read(slots, WORD)];
             words.extend(raw);
         }
         [self.out.address(call.routine), self.out.spill(&words, words.len())]
@@ -465,7 +473,10 @@ fn int_condition(out: &mut Emitter, op: Op, operands: &[Value]) -> Value {
             out.ins().icmp_imm_s(IntCC::NotEqual, bits, 0)
         }
         Op::Within => {
-            let (above, below) = (out.ins().icmp_imm_s(IntCC::SignedGreaterThan, a, 0), out.ins().icmp(IntCC::SignedLessThanOrEqual, a, b));
+            let (above, below) = (
+                out.ins().icmp_imm_s(IntCC::SignedGreaterThan, a, 0),
+                out.ins().icmp(IntCC::SignedLessThanOrEqual, a, b),
+            );
             out.ins().band(above, below)
         }
         Op::Fits => {

@@ -14,6 +14,9 @@ use crate::emit::Emitter;
 /// The longest run of cells that is copied or cleared without a call.
 const INLINE_RUN: usize = 16;
 
+/// The longest gap that is cleared with the cells around it.
+const CLEARED_GAP: usize = 256;
+
 pub struct Cells<'p> {
     pub plan: &'p Plan,
     pub base: Value,
@@ -29,8 +32,14 @@ impl<'p> Cells<'p> {
         let cells = Self { plan, base, position, shared: shared(plan), private: HashMap::new() };
         let inputs = cells.shared_within(0..plan.inputs);
         copy(out, (base, inputs.start), Some((position, inputs.start)), inputs.len());
-        let zeroed = cells.shared_within(plan.zeroed.clone());
-        copy(out, (base, zeroed.start), None, zeroed.len());
+        let mut zeroed = plan.zeroed.clone().map(|cell| cell as usize).filter(|&cell| cells.shared[cell]).peekable();
+        while let Some(first) = zeroed.next() {
+            let mut last = first;
+            while let Some(next) = zeroed.next_if(|&next| next - last <= CLEARED_GAP.min(last - first + 2)) {
+                last = next;
+            }
+            copy(out, (base, first), None, last + 1 - first);
+        }
         cells
     }
 
@@ -104,9 +113,15 @@ fn shared(plan: &Plan) -> Vec<bool> {
             }
         }
         for opaque in step.opaques() {
-            let sources = opaque.operands.iter().flat_map(|operand| operand.sources(&plan.data)).map(|&cell| cell as usize);
+            let sources =
+                opaque.operands.iter().flat_map(|operand| operand.sources(&plan.data)).map(|&cell| cell as usize);
             let offset = opaque.adjoint_offset.unwrap_or(0) as usize;
-            opaque.ranges().into_iter().flatten().chain(sources).for_each(|cell| shared[offset + cell] = true);
+            let operands =
+                opaque.operands.iter().filter(|operand| !operand.is_constant).flat_map(|operand| operand.cells());
+            operands
+                .chain(opaque.result.clone().map(|cell| cell as usize))
+                .chain(sources)
+                .for_each(|cell| shared[offset + cell] = true);
         }
     }
     shared
@@ -116,7 +131,8 @@ fn shared(plan: &Plan) -> Vec<bool> {
 fn copy(out: &mut Emitter, to: (Value, usize), from: Option<(Value, usize)>, count: usize) {
     let bytes = |place: (Value, usize), i: usize| 8 * (place.1 + i) as i64;
     if count > INLINE_RUN {
-        let mut arguments: Vec<Value> = [Some(to), from].into_iter().flatten().map(|at| out.offset(at.0, bytes(at, 0))).collect();
+        let mut arguments: Vec<Value> =
+            [Some(to), from].into_iter().flatten().map(|at| out.offset(at.0, bytes(at, 0))).collect();
         arguments.push(out.int(count as i64));
         out.call(if from.is_some() { services::copy as _ } else { services::zero as _ }, &arguments, None);
         return;

@@ -39,8 +39,18 @@ impl<'p> KernelCode<'p> {
     pub fn begin(out: &mut Emitter, cells: &Cells<'p>, kernel: &'p Kernel, recurrent: bool) -> Self {
         let passes = Passes::new(kernel, recurrent, cells.plan.cells as usize);
         let count = kernel.body.len();
-        let (reals, indices) = (out.address(cells.plan.data.reals.as_ptr()), out.address(cells.plan.data.indices.as_ptr()));
-        let mut this = Self { plan: cells.plan, kernel, passes, cells: cells.base, reals, indices, scalars: vec![None; count], totals: vec![None; count] };
+        let (reals, indices) =
+            (out.address(cells.plan.data.reals.as_ptr()), out.address(cells.plan.data.indices.as_ptr()));
+        let mut this = Self {
+            plan: cells.plan,
+            kernel,
+            passes,
+            cells: cells.base,
+            reals,
+            indices,
+            scalars: vec![None; count],
+            totals: vec![None; count],
+        };
         for value in values(kernel).filter(|value| this.passes.uniform[value.index()]) {
             if let Inst::Read(access) = kernel.inst(value) {
                 this.scalars[value.index()] = Some(cells.read(out, access.base));
@@ -50,7 +60,8 @@ impl<'p> KernelCode<'p> {
             return this;
         }
         let mut lanes = Lanes::outside_rows(&this);
-        let is_hoisted = |value: &Value| this.passes.uniform[value.index()] && !matches!(kernel.inst(*value), Inst::Constant(_));
+        let is_hoisted =
+            |value: &Value| this.passes.uniform[value.index()] && !matches!(kernel.inst(*value), Inst::Constant(_));
         let hoisted: Vec<_> = values(kernel).filter(is_hoisted).map(|value| (value, lanes.get(out, value))).collect();
         hoisted.into_iter().for_each(|(value, scalar)| this.scalars[value.index()] = Some(scalar));
         for effect in values(kernel).filter(|&effect| summed_cell(kernel.inst(effect)).is_some()) {
@@ -105,7 +116,8 @@ impl<'p> KernelCode<'p> {
 
     /// Runs the rows `start..end` of a recurrence.
     pub fn batch(&mut self, out: &mut Emitter, start: ir::Value, end: ir::Value, backwards: bool) {
-        let (first, stop, step) = if backwards { (out.offset(end, -1), out.offset(start, -1), -1) } else { (start, end, 1) };
+        let (first, stop, step) =
+            if backwards { (out.offset(end, -1), out.offset(start, -1), -1) } else { (start, end, 1) };
         let each_row = out.begin_loop(first);
         self.one_row(out, 0, each_row.counter, None);
         out.end_loop(each_row, step, stop);
@@ -129,7 +141,10 @@ impl<'p> KernelCode<'p> {
         let is_even = last_rows.is_multiple_of(step);
         let paired_end = if is_even { end } else { out.ins().band_imm_s(end, -i64::from(step)) };
         let tiles = self.tiles(out, tile.start);
-        let splats: Vec<_> = uniforms.iter().filter_map(|&value| Some((value, out.ins().splat(F64X2, self.scalars[value.index()]?)))).collect();
+        let splats: Vec<_> = uniforms
+            .iter()
+            .filter_map(|&value| Some((value, out.ins().splat(F64X2, self.scalars[value.index()]?))))
+            .collect();
         let mut sums = vec![vec![None; self.totals.len()]; pairs];
         for sums in &mut sums {
             for goal in goals.iter().filter(|goal| self.totals[goal.index()].is_some()) {
@@ -138,7 +153,8 @@ impl<'p> KernelCode<'p> {
                 sums[goal.index()] = Some(sum);
             }
         }
-        let each_pair = if last_rows >= step { out.begin_loop(tile.start) } else { out.begin_loop_if_any(tile.start, paired_end) };
+        let each_pair =
+            if last_rows >= step { out.begin_loop(tile.start) } else { out.begin_loop_if_any(tile.start, paired_end) };
         for (pair, sums) in sums.iter().enumerate() {
             let mut lanes = Lanes::pair(self, number, each_pair.counter, 2 * pair as i64, tiles, &splats);
             goals.iter().for_each(|&goal| lanes.reach(out, goal, sums[goal.index()]));
@@ -199,7 +215,11 @@ impl<'p> KernelCode<'p> {
             }
             Inst::Primitive(primitive, operands) => {
                 let slopes = &self.passes.slopes[call.index()][..primitive.arity];
-                let wanted = operands[..primitive.arity].iter().chain([&call]).map(|&value| Some(value)).chain(slopes.iter().copied());
+                let wanted = operands[..primitive.arity]
+                    .iter()
+                    .chain([&call])
+                    .map(|&value| Some(value))
+                    .chain(slopes.iter().copied());
                 let columns: Vec<_> = wanted.map(|value| column(out, value)).collect();
                 let address = out.address(primitive);
                 if let Some(effect) = self.passes.summed_by[call.index()] {
@@ -221,12 +241,19 @@ impl<'p> KernelCode<'p> {
         let cells = out.offset(self.cells, 8 * i64::from(matrix.base));
         let (services, matrix, extent): ([*const (); 2], _, _) = match matrix.storage {
             Storage::Dense { start, width } => {
-                let (first, skipped) = (out.address(&self.plan.data.reals[start]), out.ins().imul_imm_s(tile.start, i64::from(width)));
-                ([services::dense_product as _, services::dense_spread as _], out.element(first, skipped, 3), out.int(width.into()))
+                let (first, skipped) =
+                    (out.address(&self.plan.data.reals[start]), out.ins().imul_imm_s(tile.start, i64::from(width)));
+                (
+                    [services::dense_product as _, services::dense_spread as _],
+                    out.element(first, skipped, 3),
+                    out.int(width.into()),
+                )
             }
-            Storage::Ragged(ragged) => {
-                ([services::ragged_product as _, services::ragged_spread as _], out.address(&self.plan.data.ragged[ragged]), tile.start)
-            }
+            Storage::Ragged(ragged) => (
+                [services::ragged_product as _, services::ragged_spread as _],
+                out.address(&self.plan.data.ragged[ragged]),
+                tile.start,
+            ),
         };
         out.call(services[usize::from(spreads)], &[matrix, extent, tile.rows, cells, column], None);
     }

@@ -19,7 +19,8 @@ use crate::emit::WORD;
 use services::Context;
 
 /// Returns the log density, or negative infinity for a point that is rejected.
-type Entry = unsafe extern "C" fn(context: *mut Context, cells: *mut f64, position: *const f64, gradient: *mut f64) -> f64;
+type Entry =
+    unsafe extern "C" fn(context: *mut Context, cells: *mut f64, position: *const f64, gradient: *mut f64) -> f64;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -65,7 +66,14 @@ impl NativePlan {
         self.0.plan.write_constants(&mut storage[start..]);
         let outlined = self.0.outlined.iter().map(|native| Taped::new(native.instance())).collect();
         let context = Context { plan: self.0.plan.clone(), outlined, stop: None };
-        PlanInstance { entry: self.0.entry, inputs: self.0.plan.inputs as usize, storage, start, context, _code: self.clone() }
+        PlanInstance {
+            entry: self.0.entry,
+            inputs: self.0.plan.inputs as usize,
+            storage,
+            start,
+            context,
+            _code: self.clone(),
+        }
     }
 }
 

@@ -93,7 +93,9 @@ impl Passes {
                 self.places[value.index()] = Some(Place::Cells(access.base as usize));
                 true
             }
-            (Inst::Sum(..), Inst::Primitive(primitive, _)) if primitive.wide_sum.is_some() && self.uses[value.index()] == 1 => {
+            (Inst::Sum(..), Inst::Primitive(primitive, _))
+                if primitive.wide_sum.is_some() && self.uses[value.index()] == 1 =>
+            {
                 self.summed_by[value.index()] = Some(effect);
                 true
             }
@@ -102,7 +104,8 @@ impl Passes {
     }
 
     fn is_called(&self, kernel: &Kernel, value: Value) -> bool {
-        !self.uniform[value.index()] && matches!(kernel.inst(value), Inst::Primitive(..) | Inst::Slope(..) | Inst::Product(_))
+        !self.uniform[value.index()]
+            && matches!(kernel.inst(value), Inst::Primitive(..) | Inst::Slope(..) | Inst::Product(_))
     }
 
     fn schedule(&mut self, kernel: &Kernel, effects: Vec<Value>) {

@@ -19,9 +19,16 @@ pub struct Context {
 }
 
 /// Runs `opaques[start..end]`. Nonzero if one of them stopped.
-pub unsafe extern "C" fn opaques(context: &mut Context, cells: *mut f64, opaques: *const Opaque, start: usize, end: usize) -> usize {
+pub unsafe extern "C" fn opaques(
+    context: &mut Context,
+    cells: *mut f64,
+    opaques: *const Opaque,
+    start: usize,
+    end: usize,
+) -> usize {
     // SAFETY: see the head of the file.
-    let (cells, opaques) = unsafe { (from_raw_parts_mut(cells, context.plan.cells as usize), from_raw_parts(opaques, end)) };
+    let (cells, opaques) =
+        unsafe { (from_raw_parts_mut(cells, context.plan.cells as usize), from_raw_parts(opaques, end)) };
     let run = |opaque: &Opaque| opaque.run(&context.plan.data, cells, &mut context.outlined);
     context.stop = opaques[start..].iter().try_for_each(run).err();
     context.stop.is_some().into()
@@ -43,9 +50,20 @@ unsafe fn column<'a>(values: *mut f64, rows: usize) -> &'a mut [f64] {
     if values.is_null() { &mut [] } else { unsafe { from_raw_parts_mut(values, rows) } }
 }
 
-pub unsafe extern "C" fn unary(primitive: &Primitive, rows: usize, argument: *const f64, values: *mut f64, slopes: *mut f64) {
+pub unsafe extern "C" fn unary(
+    primitive: &Primitive,
+    rows: usize,
+    argument: *const f64,
+    values: *mut f64,
+    slopes: *mut f64,
+) {
     // SAFETY: see the head of the file.
-    unsafe { (primitive.wide)(&[from_raw_parts(argument, rows)], &mut [from_raw_parts_mut(values, rows), column(slopes, rows)]) }
+    unsafe {
+        (primitive.wide)(
+            &[from_raw_parts(argument, rows)],
+            &mut [from_raw_parts_mut(values, rows), column(slopes, rows)],
+        )
+    }
 }
 
 /// `columns` holds the arguments, the values and the slopes.
@@ -54,7 +72,8 @@ pub unsafe extern "C" fn polyadic(primitive: &Primitive, rows: usize, columns: *
     // SAFETY: there are `2 * arity + 1` columns; see also the head of the file.
     unsafe {
         let arguments: [&[f64]; 3] = std::array::from_fn(|i| from_raw_parts(*columns.add(i.min(arity - 1)), rows));
-        let mut results: [&mut [f64]; 4] = std::array::from_fn(|i| if i > arity { &mut [] } else { column(*columns.add(arity + i), rows) });
+        let mut results: [&mut [f64]; 4] =
+            std::array::from_fn(|i| if i > arity { &mut [] } else { column(*columns.add(arity + i), rows) });
         (primitive.wide)(&arguments[..arity], &mut results[..=arity]);
     }
 }
@@ -64,15 +83,33 @@ pub unsafe extern "C" fn summed(primitive: &Primitive, rows: usize, argument: *c
     primitive.wide_sum.map_or(f64::NAN, |sum| unsafe { sum(from_raw_parts(argument, rows), column(slopes, rows)) })
 }
 
-pub unsafe extern "C" fn dense_product(matrix: *const f64, width: usize, rows: usize, cells: *const f64, out: *mut f64) {
-    // SAFETY: see the head of the file.
-    unsafe { wide::product(from_raw_parts(matrix, rows * width), from_raw_parts(cells, width), from_raw_parts_mut(out, rows)) }
-}
-
-pub unsafe extern "C" fn dense_spread(matrix: *const f64, width: usize, rows: usize, cells: *mut f64, weights: *const f64) {
+pub unsafe extern "C" fn dense_product(
+    matrix: *const f64,
+    width: usize,
+    rows: usize,
+    cells: *const f64,
+    out: *mut f64,
+) {
     // SAFETY: see the head of the file.
     unsafe {
-        wide::product_transposed(from_raw_parts(matrix, rows * width), from_raw_parts(weights, rows), from_raw_parts_mut(cells, width));
+        wide::product(from_raw_parts(matrix, rows * width), from_raw_parts(cells, width), from_raw_parts_mut(out, rows))
+    }
+}
+
+pub unsafe extern "C" fn dense_spread(
+    matrix: *const f64,
+    width: usize,
+    rows: usize,
+    cells: *mut f64,
+    weights: *const f64,
+) {
+    // SAFETY: see the head of the file.
+    unsafe {
+        wide::product_transposed(
+            from_raw_parts(matrix, rows * width),
+            from_raw_parts(weights, rows),
+            from_raw_parts_mut(cells, width),
+        );
     }
 }
 
@@ -97,7 +134,13 @@ pub unsafe extern "C" fn ragged_product(ragged: &Ragged, first: usize, rows: usi
     }
 }
 
-pub unsafe extern "C" fn ragged_spread(ragged: &Ragged, first: usize, rows: usize, cells: *mut f64, scales: *const f64) {
+pub unsafe extern "C" fn ragged_spread(
+    ragged: &Ragged,
+    first: usize,
+    rows: usize,
+    cells: *mut f64,
+    scales: *const f64,
+) {
     for row in 0..rows {
         let (places, weights) = terms(ragged, first + row);
         // SAFETY: see the head of the file.

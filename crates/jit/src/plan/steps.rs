@@ -16,7 +16,12 @@ use crate::emit::{Emitter, WORD};
 /// Returns how many cells the code needs, its tiles included.
 pub fn translate(out: &mut Emitter, plan: &Plan) -> usize {
     let [context, base, position, gradient] = [0, 1, 2, 3].map(|i| out.parameters[i]);
-    let mut steps = Steps { cells: Cells::new(out, plan, base, position), context, rejected: out.create_block(), end: plan.cells as usize };
+    let mut steps = Steps {
+        cells: Cells::new(out, plan, base, position),
+        context,
+        rejected: out.create_block(),
+        end: plan.cells as usize,
+    };
     for step in &plan.steps {
         match step {
             Step::Kernel(kernel) => {
@@ -52,13 +57,15 @@ impl<'p> Steps<'p> {
 
     /// A loop over the batches, which jumps to the code of each one's kernel.
     fn recurrence(&mut self, out: &mut Emitter, recurrence: &'p Recurrence) {
-        let mut kernels: Vec<_> = recurrence.kernels.iter().map(|kernel| KernelCode::begin(out, &self.cells, kernel, true)).collect();
+        let mut kernels: Vec<_> =
+            recurrence.kernels.iter().map(|kernel| KernelCode::begin(out, &self.cells, kernel, true)).collect();
         let batches = recurrence.batches.as_ptr_range();
         let first = out.address(batches.start);
         let each_batch = out.begin_loop(first);
         let [kernel, start, end] = [offset_of!(Batch, kernel), offset_of!(Batch, start), offset_of!(Batch, end)]
             .map(|field| out.load_u32(each_batch.counter, field as i64));
-        let arms: Vec<Block> = (0..kernels.len() + usize::from(!recurrence.opaques.is_empty())).map(|_| out.create_block()).collect();
+        let arms: Vec<Block> =
+            (0..kernels.len() + usize::from(!recurrence.opaques.is_empty())).map(|_| out.create_block()).collect();
         let (mut switch, join) = (Switch::new(), out.create_block());
         arms[..arms.len() - 1].iter().zip(0..).for_each(|(&arm, number)| switch.set_entry(number, arm));
         let kernel = out.ins().ireduce(I32, kernel);

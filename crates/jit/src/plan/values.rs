@@ -34,7 +34,14 @@ impl<'a, 'p> Lanes<'a, 'p> {
         Self { pass, row: Some(row), tiles, ..Self::outside_rows(code) }
     }
 
-    pub fn pair(code: &'a KernelCode<'p>, pass: usize, row: ir::Value, shift: i64, tiles: ir::Value, splats: &[(Value, ir::Value)]) -> Self {
+    pub fn pair(
+        code: &'a KernelCode<'p>,
+        pass: usize,
+        row: ir::Value,
+        shift: i64,
+        tiles: ir::Value,
+        splats: &[(Value, ir::Value)],
+    ) -> Self {
         let mut values = vec![None; code.scalars.len()];
         splats.iter().for_each(|&(value, splat)| values[value.index()] = Some(splat));
         Self { ty: F64X2, shift, values, ..Self::single(code, pass, row, Some(tiles)) }
@@ -48,7 +55,9 @@ impl<'a, 'p> Lanes<'a, 'p> {
                 let new = self.plus(out, Some(old), value);
                 out.def_var(sum, new);
             }
-            (Inst::Write(Access { base, pattern: Pattern::Contiguous }, value), _) => self.store(out, Place::Cells(base as usize), value),
+            (Inst::Write(Access { base, pattern: Pattern::Contiguous }, value), _) => {
+                self.store(out, Place::Cells(base as usize), value)
+            }
             (Inst::Add(Access { base, pattern: Pattern::Contiguous }, value), _) => {
                 let (address, offset) = self.address(out, Place::Cells(base as usize));
                 let old = out.load(self.ty, address, offset);
@@ -114,7 +123,9 @@ impl<'a, 'p> Lanes<'a, 'p> {
 
     fn fusable(&self, value: Value) -> Option<Inst> {
         let passes = &self.code.passes;
-        let is_free = passes.uses[value.index()] == 1 && passes.places[value.index()].is_none() && self.values[value.index()].is_none();
+        let is_free = passes.uses[value.index()] == 1
+            && passes.places[value.index()].is_none()
+            && self.values[value.index()].is_none();
         Some(*self.inst(value)).filter(|inst| is_free && matches!(inst, Inst::Op(Op::Negate | Op::Multiply, _)))
     }
 
@@ -139,15 +150,19 @@ impl<'a, 'p> Lanes<'a, 'p> {
                 out.ins().insertlane(pair, second, 1)
             }
             Inst::Op(op, _) if op.is_condition() => {
-                let (condition, one, zero) = (self.condition(out, value), out.real(self.ty, 1.0), out.real(self.ty, 0.0));
+                let (condition, one, zero) =
+                    (self.condition(out, value), out.real(self.ty, 1.0), out.real(self.ty, 0.0));
                 out.select(condition, one, zero)
             }
             Inst::Op(Op::Select, [condition, then, otherwise]) => {
-                let (then, otherwise, condition) = (self.get(out, then), self.get(out, otherwise), self.condition(out, condition));
+                let (then, otherwise, condition) =
+                    (self.get(out, then), self.get(out, otherwise), self.condition(out, condition));
                 out.select(condition, then, otherwise)
             }
             Inst::Op(op @ (Op::Add | Op::Subtract), [a, b, _]) => {
-                let swaps = op == Op::Add && self.fusable(b).is_none() && (self.fusable(a).is_some() || self.place(a).is_some());
+                let swaps = op == Op::Add
+                    && self.fusable(b).is_none()
+                    && (self.fusable(a).is_some() || self.place(a).is_some());
                 let (total, value) = if swaps { (b, a) } else { (a, b) };
                 let total = self.get(out, total);
                 self.combine(out, total, value, op == Op::Subtract)
@@ -162,8 +177,12 @@ impl<'a, 'p> Lanes<'a, 'p> {
             }
             Inst::Primitive(primitive, _) => {
                 let (operands, slopes) = (self.operands(out, value), self.code.passes.slopes[value.index()]);
-                let (result, computed) = out.primitive(primitive, &operands, (0..3).map(|i| u8::from(slopes[i].is_some()) << i).sum());
-                slopes.into_iter().zip(computed).for_each(|(slope, computed)| slope.iter().for_each(|s| self.values[s.index()] = computed));
+                let (result, computed) =
+                    out.primitive(primitive, &operands, (0..3).map(|i| u8::from(slopes[i].is_some()) << i).sum());
+                slopes
+                    .into_iter()
+                    .zip(computed)
+                    .for_each(|(slope, computed)| slope.iter().for_each(|s| self.values[s.index()] = computed));
                 result
             }
             Inst::Slope(of, _) => {
@@ -225,7 +244,9 @@ impl<'a, 'p> Lanes<'a, 'p> {
     /// Where to load a value that this pass does not compute.
     fn place(&self, value: Value) -> Option<Place> {
         let passes = &self.code.passes;
-        passes.places[value.index()].filter(|_| !passes.uniform[value.index()] && passes.computed_in[value.index()].is_none_or(|pass| pass < self.pass))
+        passes.places[value.index()].filter(|_| {
+            !passes.uniform[value.index()] && passes.computed_in[value.index()].is_none_or(|pass| pass < self.pass)
+        })
     }
 
     fn address(&self, out: &mut Emitter, place: Place) -> (ir::Value, i64) {

@@ -1,0 +1,271 @@
+//! Gives nodes their cells, and once all have one, turns the drafts' lists of nodes into accesses.
+
+use std::hash::BuildHasher;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use ppl_ir::plan::{
+    Access, Batch, Cell, Data, Inst, Kernel, Opaque, OpaqueOperand, Pattern, Plan, Recurrence, Step, Summand, Value,
+};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::DraftSummand;
+use crate::graph::{Form, Graph, NodeId};
+
+/// Stands for a term that a row does not have. It reads as zero.
+pub const PADDING: NodeId = NodeId(u32::MAX);
+
+/// Padding goes round this many cells, so that adding to their adjoints is not one long chain.
+const PADDING_CELLS: usize = 8;
+
+/// This few cells are copied one by one, which lets their sources stay in registers.
+const SHORT_COPY: usize = 12;
+
+const UNPLACED: Cell = Cell::MAX;
+
+#[derive(Clone, Copy)]
+pub enum Source {
+    Node(NodeId),
+    Cell(Cell),
+}
+
+/// The nodes that an instruction reads.
+pub enum Link {
+    Uniform(NodeId),
+    Rows(Rc<[NodeId]>),
+    /// What a dense matrix multiplies.
+    Vector(Vec<NodeId>),
+}
+
+pub struct Drafted {
+    pub kernel: Kernel,
+    pub links: Vec<(Value, Link)>,
+}
+
+pub enum DraftStep {
+    Kernel(Drafted),
+    Call(NodeId),
+    Recurrence { kernels: Vec<Drafted>, calls: Vec<NodeId>, batches: Vec<Batch> },
+}
+
+pub struct Layout<'g> {
+    graph: &'g Graph,
+    pub data: Data,
+    cells: Vec<Cell>,
+    inputs: u32,
+    next: Cell,
+    /// Cells that never change, scattered among the others.
+    constants: Vec<(Cell, Vec<f64>)>,
+    padding: Option<Cell>,
+    /// The starts of the columns and of the tables, by hash.
+    columns: FxHashMap<u64, usize>,
+    tables: FxHashMap<u64, usize>,
+    steps: Vec<Step>,
+}
+
+impl<'g> Layout<'g> {
+    pub fn new(graph: &'g Graph) -> Self {
+        let inputs = graph.nodes.iter().take_while(|node| node.form == Form::Input).count() as u32;
+        let cells = (0..graph.nodes.len() as u32).map(|node| if node < inputs { node } else { UNPLACED }).collect();
+        let (columns, tables) = Default::default();
+        Self {
+            graph,
+            data: Data::default(),
+            cells,
+            inputs,
+            next: inputs,
+            constants: Vec::new(),
+            padding: None,
+            columns,
+            tables,
+            steps: Vec::new(),
+        }
+    }
+
+    pub fn allocate(&mut self, count: usize) -> Cell {
+        // Long runs start on a boundary that suits wide loads.
+        let first = if count >= 32 { self.next.next_multiple_of(4) } else { self.next };
+        self.next = first + count as u32;
+        first
+    }
+
+    pub fn place(&mut self, nodes: &[NodeId]) -> Cell {
+        let first = self.allocate(nodes.len());
+        nodes.iter().zip(first..).for_each(|(node, cell)| self.cells[node.index()] = cell);
+        first
+    }
+
+    pub fn place_call(&mut self, call: NodeId) {
+        self.cells[call.index()] = self.allocate(self.graph.as_call(call).map_or(0, |call| call.results as usize));
+    }
+
+    pub fn column(&mut self, values: &[f64]) -> usize {
+        let hash = values.iter().fold(0, |hash: u64, value| FxBuildHasher.hash_one((hash, value.to_bits())));
+        interned(&mut self.data.reals, &mut self.columns, hash, values)
+    }
+
+    fn table(&mut self, cells: &[Cell]) -> usize {
+        interned(&mut self.data.indices, &mut self.tables, FxBuildHasher.hash_one(cells), cells)
+    }
+
+    pub fn finish(
+        mut self,
+        drafts: Vec<DraftStep>,
+        offset: f64,
+        summands: Vec<DraftSummand>,
+        violations: Option<Source>,
+    ) -> Plan {
+        for draft in drafts {
+            let step = match draft {
+                DraftStep::Kernel(drafted) => Step::Kernel(self.kernel(drafted)),
+                DraftStep::Call(call) => Step::Opaque(self.opaque(call)),
+                DraftStep::Recurrence { kernels, calls, batches } => Step::Recurrence(Recurrence {
+                    kernels: kernels.into_iter().map(|drafted| self.kernel(drafted)).collect(),
+                    opaques: calls.into_iter().map(|call| self.opaque(call)).collect(),
+                    batches,
+                    backwards: false,
+                }),
+            };
+            self.steps.push(step);
+        }
+        let mut ragged = std::mem::take(&mut self.data.ragged);
+        ragged.iter_mut().flat_map(|ragged| &mut ragged.cells).for_each(|cell| *cell = self.cell(NodeId(*cell)));
+        self.data.ragged = ragged;
+        let summands = summands.into_iter().map(|(weight, value, scale)| Summand {
+            weight,
+            cell: self.source(value),
+            scale: scale.map(|scale| self.source(scale)),
+        });
+        Plan {
+            summands: summands.collect(),
+            violations: violations.map(|source| self.source(source)),
+            inputs: self.inputs,
+            cells: self.next,
+            constants: self.constants,
+            data: Arc::new(self.data),
+            steps: self.steps,
+            offset,
+            ..Plan::default()
+        }
+    }
+
+    fn source(&mut self, source: Source) -> Cell {
+        match source {
+            Source::Node(node) => self.cell(node),
+            Source::Cell(cell) => cell,
+        }
+    }
+
+    #[inline]
+    fn cell(&mut self, node: NodeId) -> Cell {
+        if self.cells[node.index()] == UNPLACED {
+            self.cells[node.index()] = match (self.graph.as_output(node), self.graph.as_constant(node)) {
+                (Some((call, result)), _) => self.cells[call.index()] + result,
+                (_, Some(value)) => self.constants(vec![value]),
+                _ => unreachable!("whatever is demanded is placed"),
+            };
+        }
+        self.cells[node.index()]
+    }
+
+    fn constants(&mut self, values: Vec<f64>) -> Cell {
+        let first = self.allocate(values.len());
+        self.constants.push((first, values));
+        first
+    }
+
+    fn cells_of(&mut self, nodes: &[NodeId]) -> Vec<Cell> {
+        let mut cell = |(row, &node): (usize, &NodeId)| {
+            if node != PADDING {
+                return self.cell(node);
+            }
+            let first = self.padding.unwrap_or_else(|| self.constants(vec![0.0; PADDING_CELLS]));
+            *self.padding.insert(first) + (row % PADDING_CELLS) as Cell
+        };
+        nodes.iter().enumerate().map(&mut cell).collect()
+    }
+
+    /// Tables count from their least cell, so that accesses of one shape share one.
+    fn access(&mut self, mut cells: Vec<Cell>) -> Access {
+        if is_run(&cells) {
+            return Access::contiguous(cells[0]);
+        }
+        let base = cells.iter().copied().min().unwrap_or(0);
+        cells.iter_mut().for_each(|cell| *cell -= base);
+        Access { base, pattern: Pattern::Indexed(self.table(&cells)) }
+    }
+
+    fn kernel(&mut self, Drafted { mut kernel, links }: Drafted) -> Kernel {
+        for (value, link) in links {
+            kernel.body[value.index()] = match (link, *kernel.inst(value)) {
+                (Link::Uniform(node), _) => Inst::Read(Access::uniform(self.cell(node))),
+                (Link::Rows(nodes), _) => {
+                    let cells = self.cells_of(&nodes);
+                    Inst::Read(self.access(cells))
+                }
+                (Link::Vector(nodes), Inst::Product(mut rows)) => {
+                    let cells = self.cells_of(&nodes);
+                    rows.base = if is_run(&cells) { cells[0] } else { self.copied(cells, &kernel) };
+                    Inst::Product(rows)
+                }
+                _ => unreachable!("only a product has a vector"),
+            };
+        }
+        kernel
+    }
+
+    /// Adds a step that copies the cells to a run of new ones, for the use of `user`.
+    fn copied(&mut self, cells: Vec<Cell>, user: &Kernel) -> Cell {
+        let (first, count) = (self.allocate(cells.len()), cells.len());
+        let mut kernel =
+            Kernel { rows: if count <= SHORT_COPY { 1 } else { count as u32 }, span: user.span, ..Kernel::default() };
+        let moves = match kernel.rows {
+            1 => {
+                cells.into_iter().zip(first..).map(|(from, to)| (Access::uniform(from), Access::uniform(to))).collect()
+            }
+            _ => vec![(self.access(cells), Access::contiguous(first))],
+        };
+        for (from, to) in moves {
+            let value = kernel.push(Inst::Read(from));
+            kernel.push(Inst::Write(to, value));
+        }
+        self.steps.push(Step::Kernel(kernel));
+        first
+    }
+
+    fn opaque(&mut self, node: NodeId) -> Opaque {
+        let call = self.graph.as_call(node).expect("the step is a call");
+        let mut operands: Vec<OpaqueOperand> = Vec::new();
+        for operand in &call.operands {
+            let ([rows, columns], cells) = (operand.shape, self.cells_of(&operand.nodes));
+            let overlaps = |other: &OpaqueOperand| {
+                other.cells().start < cells[0] as usize + cells.len() && (cells[0] as usize) < other.cells().end
+            };
+            let (start, gather) = match cells.first() {
+                None => (self.constants(operand.data.clone()), None),
+                Some(&first) if is_run(&cells) && !operands.iter().any(overlaps) => (first, None),
+                Some(_) => (self.allocate(cells.len()), Some(self.table(&cells))),
+            };
+            operands.push(OpaqueOperand { start, rows, columns, gather, is_constant: cells.is_empty() });
+        }
+        let first = self.cells[node.index()];
+        Opaque { callee: call.callee, operands, result: first..first + call.results, adjoint_offset: None }
+    }
+}
+
+fn is_run(cells: &[Cell]) -> bool {
+    cells.windows(2).all(|pair| pair[1] == pair[0] + 1)
+}
+
+/// Where `values` start in `pool`, which takes them unless it has them already.
+fn interned<T: Copy + PartialEq>(
+    pool: &mut Vec<T>,
+    starts: &mut FxHashMap<u64, usize>,
+    hash: u64,
+    values: &[T],
+) -> usize {
+    starts.get(&hash).copied().filter(|&start| pool[start..].starts_with(values)).unwrap_or_else(|| {
+        pool.extend_from_slice(values);
+        *starts.entry(hash).insert_entry(pool.len() - values.len()).get()
+    })
+}

@@ -1,0 +1,265 @@
+//! Turns the trace into a graph. Dead operations are dropped, equal ones become one node, and each chain of additions
+//! and scalings becomes one linear form, in which repeated rows merge as like terms.
+
+mod squares;
+mod sums;
+
+use ppl_ir::Op;
+use ppl_ir::plan::Callee;
+use rustc_hash::FxHashMap;
+
+use crate::graph::{Call, Form, Graph, NodeId, Operand, Origin, Term};
+use crate::trace::{self, Trace, symbol};
+use sums::{Sum, Sums};
+
+pub struct Roots {
+    pub target: NodeId,
+    /// Zero unless the point is rejected.
+    pub violations: NodeId,
+    /// The calls of outlined statements, which run whether or not their results are used.
+    pub outlined: Vec<NodeId>,
+}
+
+pub fn simplify(trace: Trace) -> (Graph, Roots) {
+    let graph = Graph::with_primitives(trace.primitives.clone());
+    let mut simplifier = Simplifier {
+        uses: uses(&trace),
+        values: Vec::with_capacity(trace.operations.len()),
+        sums: Sums::new(graph),
+        calls: vec![None; trace.calls.len()],
+        known_calls: FxHashMap::default(),
+        pending: Vec::new(),
+        trace,
+    };
+    for number in 0..simplifier.trace.operations.len() {
+        let is_wanted = simplifier.uses[number] > 0 && !simplifier.is_deferred(number);
+        let value = if is_wanted { simplifier.operation(number) } else { Scaled::default() };
+        simplifier.values.push(value);
+    }
+    simplifier.roots()
+}
+
+/// `scale * node`.
+#[derive(Clone, Copy, Default)]
+#[repr(Rust, packed(4))]
+struct Scaled {
+    node: NodeId,
+    scale: f64,
+}
+
+impl From<Term> for Scaled {
+    fn from((node, scale): Term) -> Self {
+        Self { node, scale }
+    }
+}
+
+/// How often each operation is used: never, once or more. Every input is used.
+fn uses(trace: &Trace) -> Vec<u8> {
+    let mut uses = vec![0u8; trace.operations.len()];
+    let add = |uses: &mut [u8], values: &[f64], times: u8| {
+        values
+            .iter()
+            .filter_map(|&value| symbol(value))
+            .for_each(|number| uses[number] = uses[number].saturating_add(times));
+    };
+    add(&mut uses, &trace.factors, 1);
+    add(&mut uses, &trace.violations, 1);
+    let (mut products, mut calls) = (vec![false; trace.products.len()], vec![false; trace.calls.len()]);
+    for (number, operation) in trace.operations.iter().enumerate().rev() {
+        let [a, b, c] = trace.operands(operation);
+        match operation.form {
+            trace::Form::Input => uses[number] = 2,
+            _ if uses[number] == 0 => {}
+            trace::Form::Row if !std::mem::replace(&mut products[a as usize], true) => {
+                add(&mut uses, &trace.products[a as usize].vector, 2)
+            }
+            trace::Form::Output if !std::mem::replace(&mut calls[a as usize], true) => {
+                trace.calls[a as usize].operands.iter().for_each(|(values, _)| add(&mut uses, values, 2));
+            }
+            trace::Form::Op(Op::Multiply) if a.to_bits() == b.to_bits() => add(&mut uses, &[a], 1),
+            _ => add(&mut uses, &[a, b, c], 1),
+        }
+    }
+    uses
+}
+
+struct Simplifier {
+    trace: Trace,
+    uses: Vec<u8>,
+    /// The value of each operation so far that is not deferred.
+    values: Vec<Scaled>,
+    sums: Sums,
+    calls: Vec<Option<NodeId>>,
+    known_calls: FxHashMap<(Callee, Vec<NodeId>), NodeId>,
+    pending: Vec<(f64, f64)>,
+}
+
+impl Simplifier {
+    fn roots(mut self) -> (Graph, Roots) {
+        let [target, violations] =
+            [std::mem::take(&mut self.trace.factors), std::mem::take(&mut self.trace.violations)].map(|values| {
+                let mut sum = Sum::default();
+                values.into_iter().for_each(|value| self.flatten(value, &mut sum));
+                sum
+            });
+        let is_outlined = |(_, call): &(&Option<NodeId>, &trace::Call)| matches!(call.callee, Callee::Outlined(_));
+        let outlined =
+            self.calls.iter().zip(&self.trace.calls).filter(is_outlined).filter_map(|(node, _)| *node).collect();
+        let mut sums = self.sums;
+        drop((self.trace, self.values, self.uses));
+        let [target, violations] =
+            [(target, 1), (violations, 2)].map(|(sum, part)| sums.node(Origin { site: 0, part }, sum));
+        sums.graph.close();
+        (sums.graph, Roots { target, violations, outlined })
+    }
+
+    /// A linear operation with one use is left for its user to take apart.
+    fn is_deferred(&self, number: usize) -> bool {
+        self.uses[number] == 1 && self.is_linear(number)
+    }
+
+    fn is_linear(&self, number: usize) -> bool {
+        let operation = &self.trace.operations[number];
+        match operation.form {
+            trace::Form::Op(Op::Add | Op::Subtract) | trace::Form::Row => true,
+            trace::Form::Op(Op::Multiply) => self.trace.operands(operation)[0].is_normal(),
+            _ => false,
+        }
+    }
+
+    fn operation(&mut self, number: usize) -> Scaled {
+        let operation = self.trace.operations[number];
+        let (origin, [a, b, c]) = (Origin { site: operation.site, part: 0 }, self.trace.operands(&operation));
+        let node = match operation.form {
+            _ if self.is_linear(number) => return self.linear(number).into(),
+            trace::Form::Input => self.sums.graph.push(Origin { site: 0, part: 0 }, Form::Input, &[]),
+            trace::Form::Op(Op::Multiply) if symbol(a).is_some() => {
+                let left = self.term(a);
+                let right = if a.to_bits() == b.to_bits() { left } else { self.term(b) };
+                return self.sums.product(origin, left, right).into();
+            }
+            trace::Form::Reciprocal => {
+                let divisor = self.term(a);
+                return self.sums.reciprocal(origin, divisor).into();
+            }
+            trace::Form::Op(op) => {
+                self.applied(origin, Form::Op(op), &[a, b, c][..op.arity()], |operands| op.apply(operands))
+            }
+            trace::Form::Primitive(number) => {
+                let primitive = self.trace.primitives[number as usize];
+                self.applied(origin, Form::Primitive(number), &[a, b, c][..primitive.arity], |[a, b, c]| {
+                    (primitive.value)(a, b, c)
+                })
+            }
+            trace::Form::Output => {
+                let call = self.calls[a as usize].unwrap_or_else(|| self.call(a as usize));
+                self.calls[a as usize] = Some(call);
+                let origin = self.sums.graph.origin(call);
+                self.sums.graph.intern(origin, Form::Output, &[call, NodeId(b as u32)])
+            }
+            trace::Form::Row => unreachable!("a row is linear"),
+        };
+        Scaled { node, scale: 1.0 }
+    }
+
+    fn applied(&mut self, origin: Origin, form: Form, operands: &[f64], apply: impl Fn([f64; 3]) -> f64) -> NodeId {
+        let mut nodes = [NodeId::default(); 3];
+        (0..operands.len()).for_each(|i| nodes[i] = self.node(origin.part(i), operands[i]));
+        let graph = &mut self.sums.graph;
+        let constants =
+            std::array::from_fn(|i| if i < operands.len() { graph.as_constant(nodes[i]) } else { Some(0.0) });
+        match constants {
+            [Some(a), Some(b), Some(c)] => graph.constant(apply([a, b, c])),
+            [Some(condition), ..] if form == Form::Op(Op::Select) => nodes[if condition != 0.0 { 1 } else { 2 }],
+            _ => graph.intern(origin, form, &nodes[..operands.len()]),
+        }
+    }
+
+    fn call(&mut self, number: usize) -> NodeId {
+        let traced = &mut self.trace.calls[number];
+        let (callee, origin, results) = (traced.callee, Origin { site: traced.site, part: 0 }, traced.results as u32);
+        let mut operands = Vec::new();
+        for (values, shape) in std::mem::take(&mut traced.operands) {
+            operands.push(match values.iter().all(|&value| symbol(value).is_none()) {
+                true => Operand { shape, nodes: Vec::new(), data: values },
+                false => Operand {
+                    shape,
+                    nodes: values.into_iter().map(|value| self.node(origin, value)).collect(),
+                    data: Vec::new(),
+                },
+            });
+        }
+        let (graph, key) = (
+            &mut self.sums.graph,
+            (callee, operands.iter().flat_map(|operand| operand.nodes.iter().copied()).collect()),
+        );
+        let is_same = |known: &&NodeId| {
+            graph.as_call(**known).is_some_and(|call| call.operands == operands && call.results == results)
+        };
+        if let Some(&known) = self.known_calls.get(&key).filter(is_same) {
+            return known;
+        }
+        graph.calls.push(Call { callee, operands, results });
+        let node = graph.push(origin, Form::Call, &[NodeId(graph.calls.len() as u32 - 1)]);
+        self.known_calls.insert(key, node);
+        node
+    }
+
+    /// A value as a node, made at `origin` if it has to be scaled.
+    fn node(&mut self, origin: Origin, value: f64) -> NodeId {
+        let term = self.term(value);
+        self.sums.scaled(origin, term)
+    }
+
+    fn term(&mut self, value: f64) -> Term {
+        match symbol(value) {
+            None => (self.sums.graph.constant(value), 1.0),
+            Some(number) if self.is_deferred(number) => self.linear(number),
+            Some(number) => (self.values[number].node, self.values[number].scale),
+        }
+    }
+
+    fn linear(&mut self, number: usize) -> Term {
+        let mut sum = self.sums.empty();
+        self.take_apart(number, 1.0, &mut sum);
+        self.drain(&mut sum);
+        self.sums.term(Origin { site: self.trace.operations[number].site, part: 0 }, sum)
+    }
+
+    fn flatten(&mut self, value: f64, sum: &mut Sum) {
+        self.pending.push((value, 1.0));
+        self.drain(sum);
+    }
+
+    /// Adds the pending values, each with its weight.
+    fn drain(&mut self, sum: &mut Sum) {
+        while let Some((value, weight)) = self.pending.pop() {
+            match symbol(value) {
+                None => sum.offset += weight * value,
+                Some(number) if self.is_deferred(number) => self.take_apart(number, weight, sum),
+                Some(number) => sum.add(&self.sums.graph, self.values[number].node, weight * self.values[number].scale),
+            }
+        }
+    }
+
+    fn take_apart(&mut self, number: usize, weight: f64, sum: &mut Sum) {
+        let operation = &self.trace.operations[number];
+        let [a, b, _] = self.trace.operands(operation);
+        match operation.form {
+            trace::Form::Op(Op::Add) => self.pending.extend([(a, weight), (b, weight)]),
+            trace::Form::Op(Op::Subtract) => self.pending.extend([(a, weight), (b, -weight)]),
+            trace::Form::Op(_) => self.pending.push((b, weight * a)),
+            _ => {
+                let product = &self.trace.products[a as usize];
+                for (element, &value) in
+                    product.row(b as usize).zip(&product.vector).filter(|(element, _)| *element != 0.0)
+                {
+                    match symbol(value).map(|number| self.values[number]) {
+                        None => sum.offset += weight * element * value,
+                        Some(value) => sum.add(&self.sums.graph, value.node, weight * element * value.scale),
+                    }
+                }
+            }
+        }
+    }
+}
