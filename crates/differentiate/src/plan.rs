@@ -33,6 +33,7 @@ pub fn gradient(mut plan: Plan) -> Plan {
     plan.zeroed = adjoint_offset..2 * adjoint_offset;
     plan.gradient = Some(adjoint_offset);
     plan.cells = reverser.cells;
+    plan.fold();
     plan
 }
 
@@ -89,9 +90,6 @@ fn is_needed(reverser: &Reverser, opaque: &Opaque) -> bool {
 }
 
 fn reverse_opaque(reverser: &mut Reverser, opaque: &Opaque) -> Opaque {
-    for operand in &opaque.operands {
-        let sources = operand.sources(&reverser.data).iter().map(|&cell| cell as usize);
-        operand.cells().chain(sources).for_each(|cell| reverser.has_adjoint[cell] = true);
-    }
+    opaque.mark_cells(&reverser.data, &mut reverser.has_adjoint);
     Opaque { adjoint_offset: Some(reverser.adjoint_offset), ..opaque.clone() }
 }

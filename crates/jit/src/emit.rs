@@ -70,11 +70,13 @@ impl<'a> Emitter<'a> {
 
     /// A real, or a pair of it.
     pub fn real(&mut self, ty: Type, value: f64) -> Value {
-        if ty == F64 {
+        if ty == F64 && value.to_bits() == 0 {
             return self.ins().f64const(value);
         }
+        // A load from the constant pool is one instruction, where an immediate real is two.
         let pair = self.func.dfg.constants.insert([value.to_le_bytes(); 2].as_flattened().into());
-        self.ins().vconst(F64X2, pair)
+        let pair = self.ins().vconst(F64X2, pair);
+        if ty == F64 { self.ins().extractlane(pair, 0) } else { pair }
     }
 
     pub fn offset(&mut self, value: Value, by: i64) -> Value {

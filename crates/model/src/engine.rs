@@ -33,6 +33,10 @@ impl Engine {
         Self { specialised, as_written: OnceLock::new(), outputs: OnceLock::new() }
     }
 
+    pub fn cost(&self) -> Option<f64> {
+        self.specialised.as_ref().ok().map(|native| native.plan().cost())
+    }
+
     /// Whether the data alone rules out every point.
     pub fn is_impossible(&self) -> bool {
         matches!(self.specialised, Err(Refusal::Impossible))
@@ -64,7 +68,7 @@ impl Worker<'_> {
         };
         let density = specialised.evaluate(position, gradient)?;
         let is_doubtful = match density.is_finite() {
-            true => !all_finite(gradient) && density > ORDINARY_DENSITY,
+            true => !specialised.had_finite_gradient() && density > ORDINARY_DENSITY,
             false => density != f64::NEG_INFINITY && position.iter().all(|x| x.abs() < ORDINARY_POSITION),
         };
         if is_doubtful { self.gradient_as_written(position, gradient, true) } else { Ok(density) }
@@ -142,10 +146,4 @@ fn taped(module: &Module, globals: &[Global], function: Function) -> (Module, Ve
 fn compile_taped(module: &Module, globals: &[Global], function: Function) -> Native {
     let (module, globals, entry) = taped(module, globals, function);
     Native::compile(&module, &globals, entry)
-}
-
-/// Has no branch per element, so that it vectorises.
-#[inline]
-fn all_finite(values: &[f64]) -> bool {
-    values.iter().fold(true, |all, value| all & value.is_finite())
 }

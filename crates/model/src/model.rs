@@ -82,6 +82,11 @@ impl Model {
         variables.flat_map(|variable| (0..variable.length()).map(move |position| column(variable, position))).collect()
     }
 
+    /// Roughly the nanoseconds that a gradient takes. It is counted, so it is the same in every run.
+    pub fn cost(&self) -> f64 {
+        self.engine.cost().unwrap_or(100.0 * (1 + self.dimension()) as f64)
+    }
+
     pub fn variables(&self) -> &[Variable] {
         &self.variables
     }

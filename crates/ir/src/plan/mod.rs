@@ -14,6 +14,7 @@
 //! density = -844.5 + -0.5 * cells[90] * cells[89]
 //! ```
 
+mod fold;
 mod interpret;
 mod opaque;
 mod print;
@@ -240,12 +241,39 @@ impl Plan {
     }
 }
 
+impl Plan {
+    /// Roughly the nanoseconds that an evaluation takes. It is counted, so it is the same in every run.
+    pub fn cost(&self) -> f64 {
+        let kernels = self.steps.iter().flat_map(|step| {
+            let slowness = if matches!(step, Step::Recurrence(_)) { 4.0 } else { 1.0 };
+            step.kernels().iter().map(move |kernel| slowness * kernel.cost(&self.data))
+        });
+        let opaques = self.steps.iter().flat_map(Step::opaques).map(|opaque| {
+            let sizes = opaque.ranges().map(|range| range.len() as f64 + 1.0);
+            match opaque.callee {
+                Callee::Matrix(routine) if routine.0.arity == 1 => 0.08 * sizes[0].powf(1.5),
+                Callee::Matrix(_) => 0.08 * sizes.iter().product::<f64>().sqrt(),
+                Callee::Outlined(_) => 20.0 * sizes.iter().sum::<f64>(),
+            }
+        });
+        10.0 + kernels.chain(opaques.map(|cost| cost + 50.0)).sum::<f64>()
+    }
+}
+
 impl Step {
     pub fn kernels(&self) -> &[Kernel] {
         match self {
             Step::Kernel(kernel) => std::slice::from_ref(kernel),
             Step::Recurrence(recurrence) => &recurrence.kernels,
             Step::Opaque(_) => &[],
+        }
+    }
+
+    pub fn kernels_mut(&mut self) -> &mut [Kernel] {
+        match self {
+            Step::Kernel(kernel) => std::slice::from_mut(kernel),
+            Step::Recurrence(recurrence) => &mut recurrence.kernels,
+            Step::Opaque(_) => &mut [],
         }
     }
 
@@ -270,6 +298,23 @@ impl Kernel {
 
     pub fn inst(&self, value: Value) -> &Inst {
         &self.body[value.index()]
+    }
+
+    /// Roughly the nanoseconds that it takes.
+    pub fn cost(&self, data: &Data) -> f64 {
+        let rows = f64::from(self.rows);
+        let cost = |inst: &Inst| match *inst {
+            Inst::Primitive(primitive, _) if primitive.is_simd => 8.0 + 2.0 * rows,
+            Inst::Primitive(..) => 50.0 * rows,
+            Inst::Product(matrix) | Inst::Spread(matrix, _) => match matrix.storage {
+                Storage::Dense { width, .. } => 10.0 + 0.1 * rows * f64::from(width),
+                Storage::Ragged(ragged) => 0.5 * data.ragged[ragged].cells.len() as f64,
+            },
+            Inst::Read(access) | Inst::Add(access, _) if matches!(access.pattern, Pattern::Indexed(_)) => 0.4 * rows,
+            Inst::Constant(_) => 0.0,
+            _ => 0.1 * rows,
+        };
+        self.body.iter().map(cost).sum()
     }
 
     /// Drops the instructions that no effect needs.

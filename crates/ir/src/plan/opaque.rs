@@ -59,6 +59,16 @@ impl Opaque {
         }
     }
 
+    /// Marks the cells that it reads or changes, but for constants; for a reverse step, their adjoints.
+    pub fn mark_cells(&self, data: &Data, marks: &mut [bool]) {
+        let marks = &mut marks[self.adjoint_offset.unwrap_or(0) as usize..];
+        marks[self.result.start as usize..self.result.end as usize].fill(true);
+        for operand in self.operands.iter().filter(|operand| !operand.is_constant) {
+            marks[operand.cells()].fill(true);
+            operand.sources(data).iter().for_each(|&cell| marks[cell as usize] = true);
+        }
+    }
+
     /// The cells of the two operands and of the result. Whatever is absent is empty.
     pub fn ranges(&self) -> [Range<usize>; 3] {
         let operand = |i: usize| self.operands.get(i).map_or(0..0, |operand| operand.cells());

@@ -48,7 +48,7 @@ impl<'p> Cells<'p> {
     }
 
     /// `None` is zero.
-    pub fn current(&self, out: &mut Emitter, cell: Cell) -> Option<Value> {
+    fn current(&self, out: &mut Emitter, cell: Cell) -> Option<Value> {
         if cell < self.plan.inputs {
             Some(out.load(F64, self.position, 8 * i64::from(cell)))
         } else if self.shared[cell as usize] {
@@ -71,19 +71,35 @@ impl<'p> Cells<'p> {
         self.write(out, cell, sum);
     }
 
-    pub fn copy_out(&self, out: &mut Emitter, cells: Range<Cell>, to: Value) {
+    /// Also gives the sum of the cells, which is finite only if they all are.
+    pub fn copy_out(&self, out: &mut Emitter, cells: Range<Cell>, to: Value) -> Value {
         let shared = self.shared_within(cells.clone());
-        copy(out, (to, shared.start - cells.start as usize), Some((self.base, shared.start)), shared.len());
+        let (mut copied, mut total) = (Vec::new(), None);
+        if shared.len() > INLINE_RUN {
+            let [to, from] = [(to, shared.start - cells.start as usize), (self.base, shared.start)]
+                .map(|(base, at)| out.offset(base, 8 * at as i64));
+            let count = out.int(shared.len() as i64);
+            total = Some(out.call_for(F64, services::copy_and_sum as _, &[to, from, count]));
+        }
         let mut next = cells.start;
         while next < cells.end {
             let is_untouched = |cell: &Cell| !self.shared[*cell as usize] && !self.private.contains_key(cell);
             let untouched = (next..cells.end).take_while(is_untouched).count();
             copy(out, (to, (next - cells.start) as usize), None, untouched);
-            if let Some(&value) = self.private.get(&next) {
+            let is_left = untouched == 0 && !(total.is_some() && self.shared[next as usize]);
+            if is_left {
+                let value = self.read(out, next);
                 out.store(value, to, 8 * i64::from(next - cells.start));
+                copied.push(value);
             }
             next += untouched.max(1) as Cell;
         }
+        copied.extend(total);
+        while copied.len() > 1 {
+            copied =
+                copied.chunks(2).map(|pair| if let [a, b] = *pair { out.ins().fadd(a, b) } else { pair[0] }).collect();
+        }
+        copied.pop().unwrap_or_else(|| out.real(F64, 0.0))
     }
 
     /// The shortest run that holds every shared cell of `cells`.
@@ -112,17 +128,7 @@ fn shared(plan: &Plan) -> Vec<bool> {
                 }
             }
         }
-        for opaque in step.opaques() {
-            let sources =
-                opaque.operands.iter().flat_map(|operand| operand.sources(&plan.data)).map(|&cell| cell as usize);
-            let offset = opaque.adjoint_offset.unwrap_or(0) as usize;
-            let operands =
-                opaque.operands.iter().filter(|operand| !operand.is_constant).flat_map(|operand| operand.cells());
-            operands
-                .chain(opaque.result.clone().map(|cell| cell as usize))
-                .chain(sources)
-                .for_each(|cell| shared[offset + cell] = true);
-        }
+        step.opaques().iter().for_each(|opaque| opaque.mark_cells(&plan.data, &mut shared));
     }
     shared
 }

@@ -51,15 +51,10 @@ impl<'p> KernelCode<'p> {
             scalars: vec![None; count],
             totals: vec![None; count],
         };
-        for value in values(kernel).filter(|value| this.passes.uniform[value.index()]) {
-            if let Inst::Read(access) = kernel.inst(value) {
-                this.scalars[value.index()] = Some(cells.read(out, access.base));
-            }
-        }
         if kernel.rows == 1 && !recurrent {
             return this;
         }
-        let mut lanes = Lanes::outside_rows(&this);
+        let mut lanes = Lanes::outside_rows(&this, Some(cells));
         let is_hoisted =
             |value: &Value| this.passes.uniform[value.index()] && !matches!(kernel.inst(*value), Inst::Constant(_));
         let hoisted: Vec<_> = values(kernel).filter(is_hoisted).map(|value| (value, lanes.get(out, value))).collect();
@@ -74,22 +69,25 @@ impl<'p> KernelCode<'p> {
 
     /// Has the effects on single cells. Returns the cell after the last tile.
     pub fn finish(self, out: &mut Emitter, cells: &mut Cells) -> usize {
-        let mut lanes = Lanes::outside_rows(&self);
-        for (inst, total) in self.kernel.body.iter().zip(&self.totals) {
-            match (*inst, total.map(|total| out.use_var(total))) {
-                (Inst::Sum(cell, _), Some(total)) => cells.write(out, cell, total),
-                (Inst::Add(access, _), Some(total)) => cells.add(out, access.base, total),
-                (Inst::Sum(base, value) | Inst::Write(Access { base, pattern: Pattern::Uniform }, value), None) => {
-                    let value = lanes.get(out, value);
-                    cells.write(out, base, value);
-                }
-                (Inst::Add(Access { base, pattern: Pattern::Uniform }, value), None) => {
-                    let old = cells.current(out, base);
-                    let sum = lanes.plus(out, old, value);
-                    cells.write(out, base, sum);
-                }
-                _ => {}
+        let mut lanes = Lanes::outside_rows(&self, Some(cells));
+        // Calls come first, while there is little to spill around them; and every read comes before any write.
+        for value in values(self.kernel).filter(|value| self.passes.uniform[value.index()]) {
+            if let Inst::Primitive(..) = self.kernel.inst(value) {
+                lanes.get(out, value);
             }
+        }
+        let mut effects = Vec::new();
+        for (inst, total) in self.kernel.body.iter().zip(&self.totals) {
+            if let Inst::Sum(base, value)
+            | Inst::Write(Access { base, pattern: Pattern::Uniform }, value)
+            | Inst::Add(Access { base, pattern: Pattern::Uniform }, value) = *inst
+            {
+                let value = if let Some(total) = *total { out.use_var(total) } else { lanes.get(out, value) };
+                effects.push((base, value, matches!(inst, Inst::Add(..))));
+            }
+        }
+        for (cell, value, adds) in effects {
+            if adds { cells.add(out, cell, value) } else { cells.write(out, cell, value) }
         }
         self.passes.end + 1
     }

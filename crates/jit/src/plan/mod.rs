@@ -58,6 +58,10 @@ impl NativePlan {
         Self(Arc::new(Compiled { entry, plan, outlined, cells, code }))
     }
 
+    pub fn plan(&self) -> &Plan {
+        &self.0.plan
+    }
+
     /// The state for running it on one thread.
     pub fn instance(&self) -> PlanInstance {
         const LINE: usize = 64;
@@ -65,7 +69,7 @@ impl NativePlan {
         let start = storage.as_ptr().align_offset(LINE);
         self.0.plan.write_constants(&mut storage[start..]);
         let outlined = self.0.outlined.iter().map(|native| Taped::new(native.instance())).collect();
-        let context = Context { plan: self.0.plan.clone(), outlined, stop: None };
+        let context = Context { plan: self.0.plan.clone(), outlined, stop: None, gradient_sum: 0.0 };
         PlanInstance {
             entry: self.0.entry,
             inputs: self.0.plan.inputs as usize,
@@ -98,5 +102,11 @@ impl PlanInstance {
             (self.entry)(&mut self.context, cells, position.as_ptr(), gradient.as_mut_ptr())
         };
         self.context.stop.take().map_or(Ok(density), Err)
+    }
+
+    /// Whether the last gradient was surely finite. Reading it back to see would stall on its fresh stores.
+    #[inline]
+    pub fn had_finite_gradient(&self) -> bool {
+        self.context.gradient_sum.is_finite()
     }
 }

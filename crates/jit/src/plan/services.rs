@@ -16,6 +16,8 @@ pub struct Context {
     pub plan: Arc<Plan>,
     pub outlined: Vec<Taped<Instance>>,
     pub stop: Option<Stop>,
+    /// Not finite if any of the gradient is not.
+    pub gradient_sum: f64,
 }
 
 /// Runs `opaques[start..end]`. Nonzero if one of them stopped.
@@ -37,6 +39,14 @@ pub unsafe extern "C" fn opaques(
 pub unsafe extern "C" fn copy(to: *mut f64, from: *const f64, count: usize) {
     // SAFETY: see the head of the file.
     unsafe { to.copy_from_nonoverlapping(from, count) }
+}
+
+pub unsafe extern "C" fn copy_and_sum(to: *mut f64, from: *const f64, count: usize) -> f64 {
+    // SAFETY: see the head of the file.
+    let (to, from) = unsafe { (from_raw_parts_mut(to, count), from_raw_parts(from, count)) };
+    to.copy_from_slice(from);
+    // Squares would overflow sooner than a plain sum, but not where the sampler could use the point.
+    wide::dot(from, from)
 }
 
 pub unsafe extern "C" fn zero(to: *mut f64, count: usize) {

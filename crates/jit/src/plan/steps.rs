@@ -91,7 +91,10 @@ impl<'p> Steps<'p> {
             let holds = out.compare(Op::Equal, &operands);
             out.continue_if(holds, true, self.rejected, &[]);
         }
-        plan.gradient.into_iter().for_each(|start| cells.copy_out(out, start..start + plan.inputs, gradient));
+        if let Some(start) = plan.gradient {
+            let sum = cells.copy_out(out, start..start + plan.inputs, gradient);
+            out.store(sum, self.context, offset_of!(services::Context, gradient_sum) as i64);
+        }
         let mut density = out.real(F64, plan.offset);
         for summand in &plan.summands {
             let mut factor = out.real(F64, summand.weight);

@@ -6,12 +6,15 @@ use cranelift_frontend::Variable;
 use ppl_ir::Op;
 use ppl_ir::plan::{Access, Inst, Pattern, Rows, Value};
 
+use super::cells::Cells;
 use super::kernel::{KernelCode, Tile};
 use super::passes::Place;
 use crate::emit::Emitter;
 
 pub struct Lanes<'a, 'p> {
     code: &'a KernelCode<'p>,
+    /// Only outside the rows.
+    cells: Option<&'a Cells<'p>>,
     ty: Type,
     pass: usize,
     /// The first row is this plus `shift`.
@@ -25,13 +28,24 @@ pub struct Lanes<'a, 'p> {
 }
 
 impl<'a, 'p> Lanes<'a, 'p> {
-    pub fn outside_rows(code: &'a KernelCode<'p>) -> Self {
+    pub fn outside_rows(code: &'a KernelCode<'p>, cells: Option<&'a Cells<'p>>) -> Self {
         let (values, conditions) = (code.scalars.clone(), vec![None; code.scalars.len()]);
-        Self { code, ty: F64, pass: 0, row: None, shift: 0, tiles: None, values, conditions, indices: Vec::new() }
+        Self {
+            code,
+            cells,
+            ty: F64,
+            pass: 0,
+            row: None,
+            shift: 0,
+            tiles: None,
+            values,
+            conditions,
+            indices: Vec::new(),
+        }
     }
 
     pub fn single(code: &'a KernelCode<'p>, pass: usize, row: ir::Value, tiles: Option<ir::Value>) -> Self {
-        Self { pass, row: Some(row), tiles, ..Self::outside_rows(code) }
+        Self { pass, row: Some(row), tiles, ..Self::outside_rows(code, None) }
     }
 
     pub fn pair(
@@ -52,7 +66,7 @@ impl<'a, 'p> Lanes<'a, 'p> {
         match (*self.inst(goal), sum) {
             (Inst::Sum(_, value) | Inst::Add(_, value), Some(sum)) => {
                 let old = out.use_var(sum);
-                let new = self.plus(out, Some(old), value);
+                let new = self.combine(out, old, value, false);
                 out.def_var(sum, new);
             }
             (Inst::Write(Access { base, pattern: Pattern::Contiguous }, value), _) => {
@@ -61,7 +75,7 @@ impl<'a, 'p> Lanes<'a, 'p> {
             (Inst::Add(Access { base, pattern: Pattern::Contiguous }, value), _) => {
                 let (address, offset) = self.address(out, Place::Cells(base as usize));
                 let old = out.load(self.ty, address, offset);
-                let new = self.plus(out, Some(old), value);
+                let new = self.combine(out, old, value, false);
                 out.store(new, address, offset);
             }
             (inst @ (Inst::Write(access, value) | Inst::Add(access, value)), _) => {
@@ -98,14 +112,7 @@ impl<'a, 'p> Lanes<'a, 'p> {
         *self.values[value.index()].insert(result)
     }
 
-    /// `total + value`, fused with the product or negation that `value` is, if nothing else needs that.
-    pub fn plus(&mut self, out: &mut Emitter, total: Option<ir::Value>, value: Value) -> ir::Value {
-        match total {
-            Some(total) => self.combine(out, total, value, false),
-            None => self.get(out, value),
-        }
-    }
-
+    /// `total` plus or minus `value`, fused with the product or negation that `value` is, if nothing else needs that.
     fn combine(&mut self, out: &mut Emitter, total: ir::Value, value: Value, subtracts: bool) -> ir::Value {
         match self.fusable(value) {
             Some(Inst::Op(Op::Negate, [negated, ..])) => self.combine(out, total, negated, !subtracts),
@@ -138,6 +145,7 @@ impl<'a, 'p> Lanes<'a, 'p> {
     fn compute(&mut self, out: &mut Emitter, value: Value) -> ir::Value {
         match *self.inst(value) {
             Inst::Constant(constant) => out.real(self.ty, constant),
+            Inst::Read(access) if let Some(cells) = self.cells => cells.read(out, access.base),
             Inst::Read(access) => {
                 let (address, offset) = self.indexed(out, access, 0);
                 let first = out.load(F64, address, offset);

@@ -19,11 +19,12 @@ use columns::Group;
 use kernel::Draft;
 use layout::{DraftStep, Layout, Source};
 
-/// Fewer rows than this are straight-line code.
-const MIN_ROWS: usize = 4;
+/// Fewer rows than this are straight-line code, which keeps everything in registers.
+const MIN_ROWS: usize = 14;
 
-/// A sum of fewer like terms than this is straight-line code.
-const MIN_SUMMED_ROWS: usize = 6;
+/// The same for rows that have a primitive, or many operations, to share.
+const MIN_COSTLY_ROWS: usize = 4;
+const COSTLY: usize = 16;
 
 /// With more scaled sums than this in the target, they are the rows of a kernel and not kernels themselves.
 const MAX_SCALED_SUMS: usize = 24;
@@ -92,7 +93,7 @@ impl Scheduler<'_> {
         let scaled_sum = |node: NodeId| {
             let is_sum = |&factor: &NodeId| {
                 self.uses[factor.index()] == 1
-                    && graph.as_linear(factor).is_some_and(|sum| sum.nodes.len() >= MIN_SUMMED_ROWS)
+                    && graph.as_linear(factor).is_some_and(|sum| sum.nodes.len() >= MIN_COSTLY_ROWS)
             };
             let factors = (graph.form(node) == Form::Op(Op::Multiply) && self.uses[node.index()] == 1)
                 .then(|| graph.operands(node))?;
@@ -126,7 +127,7 @@ impl Scheduler<'_> {
             .flat_map(|(_, terms)| self.split_for_merging(terms))
             .collect::<Vec<_>>()
         {
-            if terms.len() < MIN_SUMMED_ROWS {
+            if terms.first().is_none_or(|first| !self.deserves_loop(first.0, terms.len())) {
                 parts.extend(
                     terms.into_iter().map(|(node, weight)| {
                         (if demands_rest { self.demand(node) } else { Source::Node(node) }, weight)
@@ -140,6 +141,18 @@ impl Scheduler<'_> {
             parts.push((Source::Cell(cell), weight));
         }
         parts
+    }
+
+    fn deserves_loop(&self, sample: NodeId, rows: usize) -> bool {
+        rows >= MIN_ROWS || (rows >= MIN_COSTLY_ROWS && self.own_cost(sample, 6) >= COSTLY)
+    }
+
+    /// The operations of a node and of what only it uses.
+    fn own_cost(&self, node: NodeId, depth: usize) -> usize {
+        let operands = self.graph.operands(node);
+        let own = operands.iter().filter(|operand| depth > 0 && self.uses[operand.index()] == 1).take(COSTLY);
+        let cost = if let Form::Primitive(_) = self.graph.form(node) { COSTLY } else { operands.len() };
+        cost + own.map(|&operand| self.own_cost(operand, depth - 1)).sum::<usize>()
     }
 
     /// A sum of logs is cheaper as the log of a product, which needs equal weights.
@@ -184,9 +197,9 @@ impl Scheduler<'_> {
                 } else {
                     0
                 };
-                let is_few_long_sums = nodes.len() < 2 * MIN_ROWS && terms > 16 * nodes.len();
+                let is_few_long_sums = nodes.len() < 8 && terms > 16 * nodes.len();
                 let first_cell = self.place(&nodes);
-                if nodes.len() >= MIN_ROWS && !is_few_long_sums {
+                if self.deserves_loop(first, nodes.len()) && !is_few_long_sums {
                     let kernel = Draft::values(self, nodes, first_cell, None);
                     return self.steps.push(DraftStep::Kernel(kernel));
                 }

@@ -23,6 +23,9 @@ const RANK_TOLERANCE: f64 = 1e-14;
 /// So many similar rows of the factor make a column of their own.
 const OWN_COLUMN: usize = 8;
 
+/// A factor with this few terms is quicker as straight-line code, which skips its zeros.
+const UNROLLED_TERMS: usize = 120;
+
 pub fn collapse(graph: &mut Graph, sum: &mut Sum) {
     let mut changes = Sum::default();
     for (_, squares) in by_column(graph, &sum.terms, |form| form == Form::Square) {
@@ -217,12 +220,20 @@ impl Rows {
             .for_each(|term| appearances[term.0 as usize] += 1);
         let lead = |row: &Row| self.terms[row.terms.start].0 as usize;
         self.rows.sort_by_key(|row| self.unknowns[lead(row)]);
-        let kinds: Vec<_> =
-            self.rows.iter().map(|row| (graph.node(self.unknowns[lead(row)]).column, appearances[lead(row)])).collect();
+        // A long row belongs to the triangle of the common unknowns.
+        let kind =
+            |row: &Row| (graph.node(self.unknowns[lead(row)]).column, appearances[lead(row)], row.terms.len() / 12);
+        let kinds: Vec<_> = self.rows.iter().map(kind).collect();
         let mut sizes = FxHashMap::<_, usize>::default();
         kinds.iter().for_each(|&kind| *sizes.entry(kind).or_default() += 1);
+        let shared_terms =
+            self.rows.iter().zip(&kinds).filter(|(_, kind)| sizes[*kind] < OWN_COLUMN).map(|(row, _)| row.terms.len());
+        let is_unrolled = shared_terms.sum::<usize>() <= UNROLLED_TERMS;
         let square = |(row, kind): (&Row, _)| {
-            let origin = if sizes[&kind] >= OWN_COLUMN { origin.part(kind) } else { origin };
+            let origin = match sizes[&kind] >= OWN_COLUMN {
+                true => origin.part(kind),
+                false => origin.part(is_unrolled.then_some(row.terms.start)),
+            };
             let mut terms: Vec<Term> =
                 self.terms[row.terms.clone()].iter().map(|term| (self.unknowns[term.0 as usize], term.1)).collect();
             terms.sort_unstable_by_key(|term| term.0);

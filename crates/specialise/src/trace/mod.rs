@@ -106,6 +106,11 @@ impl<'m> Semantics<'m> for Tracer {
         if op == Op::Copy || operands.iter().all(|&operand| symbol(operand).is_none()) {
             return op.apply(operands);
         }
+        // A shared partial sum would look like a value in its own right, and split the linear form that it belongs to.
+        if matches!(op, Op::Add | Op::Subtract) && symbol(operands[0]).is_some() && symbol(operands[1]).is_some() {
+            self.at(self.first_site + to.0);
+            return self.trace.op(op, &operands);
+        }
         self.remembered(to, operands, |trace| trace.op(op, &operands))
     }
 
