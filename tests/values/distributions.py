@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
 
+from cases import Case, Formula, Matrix, Point, Real
 from mpmath import (
     atan2,
     besseli,
@@ -33,8 +34,6 @@ from mpmath import (
     rf,
     sqrt,
 )
-
-from cases import Case, Formula, Matrix, Point, Real
 
 
 def cases() -> Iterator[Case]:

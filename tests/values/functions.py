@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from cases import Case, Formula, Matrix, Point, Real, slopes
+from distributions import sigmoid
 from mpmath import (
     beta,
     betainc,
@@ -29,9 +31,6 @@ from mpmath import (
     sqrt,
     tanh,
 )
-
-from cases import Case, Formula, Matrix, Point, Real, slopes
-from distributions import sigmoid
 
 POINT = (0.7, -1.3, 2.1, 0.4)
 

@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from mpmath import mp, mpf
-
 import distributions
 import draws
 import functions
 from cases import Case, Real, slopes
+from mpmath import mp, mpf
 
 
 def main() -> None:
