@@ -25,6 +25,8 @@ pub enum Command {
     Summary(SummaryArguments),
     /// Evaluate the log density and its gradient at unconstrained points
     LogDensity(LogDensityArguments),
+    /// Time each statement, and say what the compiler made of it
+    Profile(ModelArguments),
     /// Print one stage of the compiler's work
     Compile(CompileArguments),
 }
@@ -124,6 +126,9 @@ pub struct LogDensityArguments {
     /// Also time this many gradients, cycling through the points
     #[arg(long, value_name = "N", value_parser = count(1, u32::MAX.into()))]
     pub repeat: Option<usize>,
+    /// Threads to share each gradient of a large model; no result depends on it
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = count(1, MAX_THREADS))]
+    pub threads: usize,
 }
 
 #[derive(Args)]
@@ -157,6 +162,7 @@ impl Command {
                 sample.chains.clamp(cores, 2 * cores)
             }
             Self::Summary(_) => cores(),
+            Self::LogDensity(arguments) => arguments.threads,
             _ => 1,
         }
     }

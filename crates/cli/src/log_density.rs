@@ -34,7 +34,7 @@ pub fn run(arguments: &LogDensityArguments) -> Result<(), Failure> {
     let Inputs { program, data, checking, .. } = Inputs::load(&arguments.files)?;
     let start = Instant::now();
     let model = program.compile(data, FIXED_SEED)?;
-    let mut evaluator = model.evaluator();
+    let mut evaluator = model.evaluator().with_threads(arguments.threads > 1);
     let compile_seconds = (checking + start.elapsed()).as_secs_f64();
     render::warnings(program.sources(), model.warnings());
 

@@ -4,6 +4,7 @@ mod arguments;
 mod failure;
 mod inputs;
 mod log_density;
+mod profile;
 mod render;
 mod report;
 mod sample;
@@ -53,6 +54,7 @@ fn run(command: &Command) -> Result<(), Failure> {
         Command::Sample(arguments) => sample::run(arguments),
         Command::Summary(arguments) => summary(arguments),
         Command::LogDensity(arguments) => log_density::run(arguments),
+        Command::Profile(arguments) => profile::run(arguments),
         Command::Compile(arguments) => compile(arguments),
     }
 }

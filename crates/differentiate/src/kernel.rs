@@ -9,7 +9,7 @@
 use std::sync::Arc;
 
 use ppl_ir::Op;
-use ppl_ir::plan::{Access, Data, Inst, Kernel, Pattern, Plan, Rows, Step, Summand, Value};
+use ppl_ir::plan::{Access, Data, Inst, Kernel, Plan, Rows, Step, Summand, Value};
 use ppl_math::primitives::EXP;
 
 use crate::rules::{Algebra, Slope, depends_on, slope};
@@ -105,9 +105,7 @@ impl Reverser {
 
     fn save(&mut self, forward: &mut Kernel, value: Value) -> Access {
         written(forward, value).unwrap_or_else(|| {
-            let is_scalar =
-                forward.body.iter().any(|inst| matches!(inst, Inst::Write(to, _) if to.pattern == Pattern::Uniform));
-            let access = if is_scalar { Access::uniform(self.cells) } else { Access::contiguous(self.cells) };
+            let access = if forward.is_scalar() { Access::uniform(self.cells) } else { Access::contiguous(self.cells) };
             self.cells += forward.rows;
             forward.push(Inst::Write(access, value));
             access

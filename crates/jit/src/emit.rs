@@ -130,6 +130,11 @@ impl<'a> Emitter<'a> {
         self.call(function, arguments, Some(result)).expect("the call has a result")
     }
 
+    pub fn generated_address(&mut self, id: FuncId) -> Value {
+        let function = self.module.declare_func_in_func(id, self.builder.func);
+        self.ins().func_addr(WORD, function)
+    }
+
     pub fn call_generated(&mut self, id: FuncId, arguments: &[Value]) -> Value {
         let callee = self.module.declare_func_in_func(id, self.builder.func);
         let call = self.ins().call(callee, arguments);

@@ -10,7 +10,7 @@ use faer::linalg::triangular_solve::solve_upper_triangular_in_place;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Par};
 
-use crate::dense::{add_lower_triangle, add_scaled, is_zero, multiply, view, view_mut, widened, with_scratch};
+use crate::dense::{add_lower_triangle, add_scaled, is_zero, multiply, settle, view, view_mut, widened, with_scratch};
 use crate::{Matrix, MatrixRoutine};
 
 /// The lower triangular `L` with `L * L' = A`. It reads the lower triangle of `A`.
@@ -34,6 +34,7 @@ fn forward(operands: &[Matrix], result: &mut [f64]) {
         stack.resize(needed.unaligned_bytes_required(), MaybeUninit::uninit());
         cholesky_in_place(columns, Default::default(), Par::Seq, MemStack::new(stack), Default::default())
     });
+    settle();
     if outcome.is_err() {
         return result.fill(f64::NAN);
     }
@@ -71,6 +72,7 @@ fn reverse_block(factor: &[f64], work: &mut [f64], size: usize, block: Range<usi
     multiply(below_adjoint.rb_mut(), Accum::Add, -1.0, bottom_adjoint.rb(), below);
     mirror.copy_from(below_adjoint.rb().transpose());
     solve_upper_triangular_in_place(top.transpose(), mirror.rb_mut(), Par::Seq);
+    settle();
     below_adjoint.copy_from(mirror.rb().transpose());
     multiply(top_adjoint, Accum::Add, -1.0, mirror.rb(), below);
 

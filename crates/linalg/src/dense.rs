@@ -25,6 +25,21 @@ pub fn view_mut(values: &mut [f64], rows: usize, columns: usize) -> MatMut<'_, f
 pub fn multiply(result: MatMut<f64>, mode: Accum, scale: f64, left: MatRef<f64>, right: MatRef<f64>) {
     // faer is quickest with a column-major result, which is the transpose of ours.
     matmul(result.transpose_mut(), mode, right.transpose(), left.transpose(), scale, Par::Seq);
+    settle();
+}
+
+/// Follows each call of faer. Its assembly kernels leave the upper halves of the vector registers in use, and on some
+/// processors every 128-bit instruction after that is a hundred times slower.
+pub fn settle() {
+    #[cfg(target_arch = "x86_64")]
+    {
+        fearless_simd::kernel!(
+            fn clear_upper_halves(avx2: Avx2) {
+                std::arch::x86_64::_mm256_zeroupper();
+            }
+        );
+        fearless_simd::Level::new().as_avx2().into_iter().for_each(clear_upper_halves);
+    }
 }
 
 /// Lends `length` values of no particular content. The thread keeps them for its next call.

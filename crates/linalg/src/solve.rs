@@ -5,7 +5,7 @@ use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_uppe
 use faer::{Accum, Par};
 use nalgebra::{DMatrix, DMatrixViewMut};
 
-use crate::dense::{add_scaled, dot, is_zero, multiply, view, view_mut, widened, with_scratch};
+use crate::dense::{add_scaled, dot, is_zero, multiply, settle, view, view_mut, widened, with_scratch};
 use crate::{Matrix, MatrixRoutine};
 
 /// `inverse(L) * B`. It reads the lower triangle of `L`.
@@ -28,6 +28,7 @@ fn solve_lower(operands: &[Matrix], result: &mut [f64]) {
         widened!(_ => substitute(lower.values, result));
     } else {
         solve_lower_triangular_in_place(lower.view(), view_mut(result, rows, columns), Par::Seq);
+        settle();
     }
 }
 
@@ -42,11 +43,13 @@ fn solve_lower_reverse(operands: &[Matrix], result: &[f64], result_adjoint: &[f6
             widened!(_ => substitute_reverse(lower.values, result, seed, adjoints[0]));
         } else {
             solve_upper_triangular_in_place(lower.view().transpose(), view_mut(seed, rows, columns), Par::Seq);
+            settle();
             if !adjoints[0].is_empty() {
                 use BlockStructure::{Rectangular, TriangularLower};
                 let adjoint = view_mut(adjoints[0], rows, rows);
                 let (left, right) = (view(seed, rows, columns), view(result, rows, columns).transpose());
                 matmul(adjoint, TriangularLower, Accum::Add, left, Rectangular, right, Rectangular, -1.0, Par::Seq);
+                settle();
             }
         }
         add_scaled(adjoints[1], 1.0, seed);

@@ -2,11 +2,11 @@
 
 use std::sync::OnceLock;
 
-use ppl_ir::{Differentiable, Function, FunctionId, Global, Module, Stop, Taped};
+use ppl_ir::{Differentiable, Function, FunctionId, Global, Module, Span, Stop, Taped};
 use ppl_jit::{Instance, Native, NativePlan, PlanInstance};
 use ppl_lower::Lowered;
 use ppl_math::Rng;
-use ppl_specialise::{Refusal, Specialised, specialise};
+use ppl_specialise::{Obstacle, Refusal, Specialised, Treatment, specialise};
 
 use crate::model::count;
 use crate::{Stage, verify, with_deep_stack};
@@ -19,22 +19,29 @@ const ORDINARY_DENSITY: f64 = -1e30;
 /// The compiled code of a model, which all threads share.
 pub struct Engine {
     specialised: Result<NativePlan, Refusal>,
+    pub treatments: Vec<(Span, Treatment)>,
     as_written: OnceLock<Native>,
     outputs: OnceLock<Native>,
 }
 
 impl Engine {
     pub fn new(lowered: &Lowered, globals: &[Global]) -> Self {
-        let specialised = specialised(lowered, globals).map(|Specialised { plan, outlined, globals }| {
-            let outlined =
-                outlined.into_iter().map(|outlined| compile_taped(&lowered.module, &globals, outlined.function));
-            NativePlan::compile(ppl_differentiate::gradient(plan), outlined.collect())
-        });
-        Self { specialised, as_written: OnceLock::new(), outputs: OnceLock::new() }
+        let mut treatments = Vec::new();
+        let specialised =
+            specialised(lowered, globals).map(|Specialised { plan, outlined, globals, treatments: found }| {
+                treatments = found;
+                let outlined =
+                    outlined.into_iter().map(|outlined| compile_taped(&lowered.module, &globals, outlined.function));
+                NativePlan::compile(ppl_differentiate::gradient(plan), outlined.collect())
+            });
+        Self { specialised, treatments, as_written: OnceLock::new(), outputs: OnceLock::new() }
     }
 
-    pub fn cost(&self) -> Option<f64> {
-        self.specialised.as_ref().ok().map(|native| native.plan().cost())
+    /// The specialised code, or what stands in its way.
+    pub fn specialised(&self) -> Result<&NativePlan, Option<Obstacle>> {
+        self.specialised
+            .as_ref()
+            .map_err(|refusal| if let Refusal::AsWritten(obstacle) = refusal { Some(*obstacle) } else { None })
     }
 
     /// Whether the data alone rules out every point.
@@ -74,6 +81,10 @@ impl Worker<'_> {
         if is_doubtful { self.gradient_as_written(position, gradient, true) } else { Ok(density) }
     }
 
+    pub fn use_threads(&mut self, allowed: bool) {
+        self.specialised.iter_mut().for_each(|specialised| specialised.use_threads(allowed));
+    }
+
     /// A `silent` evaluation prints nothing.
     #[cold]
     pub fn gradient_as_written(&mut self, position: &[f64], gradient: &mut [f64], silent: bool) -> Result<f64, Stop> {
@@ -104,7 +115,7 @@ impl Worker<'_> {
 /// Lists one of the stages that need the data.
 pub fn emit(stage: Stage, lowered: &Lowered, globals: &[Global]) -> String {
     let (plan, functions, globals) = match specialised(lowered, globals) {
-        Ok(Specialised { plan, outlined, globals }) => {
+        Ok(Specialised { plan, outlined, globals, .. }) => {
             (Some(plan), outlined.into_iter().map(|outlined| outlined.function).collect(), globals)
         }
         Err(_) => (None, vec![lowered.module.function(lowered.log_density).clone()], globals.to_vec()),

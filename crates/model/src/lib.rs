@@ -17,6 +17,7 @@ mod engine;
 mod error;
 mod listing;
 mod model;
+mod profile;
 mod transform;
 mod warnings;
 
@@ -32,6 +33,8 @@ use ppl_lower::Lowered;
 use crate::engine::Engine;
 pub use crate::error::Error;
 pub use crate::model::{Evaluator, Kind, Model, Variable};
+
+pub use crate::profile::{Obstacle, Profile, StatementProfile, Treatment};
 
 /// A program that has passed the checker.
 pub struct Program {

@@ -16,7 +16,7 @@ pub struct Model {
     sources: Arc<Sources>,
     lowered: Lowered,
     globals: Vec<Global>,
-    engine: Engine,
+    pub(crate) engine: Engine,
     variables: Vec<Variable>,
     warnings: Vec<Diagnostic>,
 }
@@ -84,7 +84,7 @@ impl Model {
 
     /// Roughly the nanoseconds that a gradient takes. It is counted, so it is the same in every run.
     pub fn cost(&self) -> f64 {
-        self.engine.cost().unwrap_or(100.0 * (1 + self.dimension()) as f64)
+        self.engine.specialised().map_or(100.0 * (1 + self.dimension()) as f64, |native| native.plan().cost())
     }
 
     pub fn variables(&self) -> &[Variable] {
@@ -98,7 +98,12 @@ impl Model {
     /// Each thread needs its own.
     pub fn evaluator(&self) -> Evaluator<'_> {
         let width = self.variables.iter().map(Variable::length).sum();
-        Evaluator { model: self, worker: self.engine.worker(&self.lowered, &self.globals), width }
+        Evaluator {
+            model: self,
+            worker: self.engine.worker(&self.lowered, &self.globals),
+            dimension: self.dimension(),
+            width,
+        }
     }
 
     /// Why the density or its gradient is not finite at `position`.
@@ -160,10 +165,17 @@ impl Variable {
 pub struct Evaluator<'m> {
     model: &'m Model,
     worker: Worker<'m>,
+    dimension: usize,
     width: usize,
 }
 
 impl Evaluator<'_> {
+    /// Lets a large model share each gradient among the threads of the current `rayon` pool. No result changes.
+    pub fn with_threads(mut self, allowed: bool) -> Self {
+        self.worker.use_threads(allowed);
+        self
+    }
+
     /// Writes one value per column. Gives `false` if the point was rejected; what was not computed is then NaN.
     pub fn outputs(&mut self, position: &[f64], rng: &mut Rng, values: &mut [f64]) -> Result<bool, Error> {
         // Compiled code trusts these lengths.
@@ -187,7 +199,7 @@ impl Density for Evaluator<'_> {
 
     #[inline]
     fn evaluate(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64, Error> {
-        assert_eq!([position.len(), gradient.len()], [self.dimension(); 2], "lengths must match the model");
+        assert!(position.len() == self.dimension && gradient.len() == self.dimension, "lengths must match the model");
         match self.worker.gradient(position, gradient) {
             Ok(log_density) => Ok(log_density),
             Err(Stop::Rejected) => Ok(f64::NEG_INFINITY),

@@ -6,6 +6,7 @@
 //!    sums of squares.
 //! 3. [`schedule`] finds the rows that do the same work, and makes kernels of them.
 
+mod account;
 mod graph;
 mod schedule;
 mod simplify;
@@ -14,12 +15,16 @@ mod trace;
 use ppl_ir::plan::Plan;
 use ppl_ir::{Function, FunctionId, Global, Module, Span};
 
+pub use account::Treatment;
+
 pub struct Specialised {
     pub plan: Plan,
     /// The statements that run as written, in the plan's numbering.
     pub outlined: Vec<Outlined>,
     /// The given globals, then the constants of the outlined statements.
     pub globals: Vec<Global>,
+    /// What became of each statement.
+    pub treatments: Vec<(Span, Treatment)>,
 }
 
 pub struct Outlined {
@@ -59,7 +64,9 @@ pub fn specialise(
     entry: FunctionId,
     dimension: usize,
 ) -> Result<Specialised, Refusal> {
-    let trace::Traced { trace, sites, outlined, globals } = trace::trace(module, globals, entry, dimension)?;
-    let (graph, roots) = simplify::simplify(trace);
-    Ok(Specialised { plan: schedule::schedule(graph, roots, &sites), outlined, globals })
+    let trace::Traced { trace, mut sites, outlined, globals } = trace::trace(module, globals, entry, dimension)?;
+    let (graph, roots) = simplify::simplify(trace, &mut sites);
+    let plan = schedule::schedule(graph, roots, &mut sites);
+    let treatments = account::account(module.function(entry), &sites, &outlined, &plan);
+    Ok(Specialised { plan, outlined, globals, treatments })
 }

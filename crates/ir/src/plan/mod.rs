@@ -91,6 +91,8 @@ pub enum Step {
 pub struct Kernel {
     pub rows: u32,
     pub body: Vec<Inst>,
+    /// Whether a row may read what an earlier one wrote, so that they run one at a time. Only in a recurrence.
+    pub sequential: bool,
     /// Whether some of its values belong to a branch that may not be taken, and so may be NaN with no harm.
     pub guarded: bool,
     /// The statement that it mostly comes from.
@@ -127,7 +129,7 @@ pub struct Access {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pattern {
-    /// 0. A kernel of one row, outside a recurrence, uses no other.
+    /// 0. A scalar kernel uses no other.
     Uniform,
     /// The row.
     Contiguous,
@@ -152,14 +154,14 @@ pub enum Storage {
     Ragged(usize),
 }
 
-/// Rows that depend on each other, run one at a time in batches.
+/// Rows that depend on each other, run in batches.
 /// A uniform access in one of its kernels is to a cell that no other access in the recurrence changes.
 #[derive(Clone, Debug, Default)]
 pub struct Recurrence {
     pub kernels: Vec<Kernel>,
     pub opaques: Vec<Opaque>,
     pub batches: Vec<Batch>,
-    /// Whether the rows of each batch run from last to first.
+    /// Whether the rows of a sequential kernel run from last to first.
     pub backwards: bool,
 }
 
@@ -181,6 +183,7 @@ pub struct Opaque {
     pub result: Range<Cell>,
     /// If set, this is the reverse step, and each cell's adjoint lies this far beyond it.
     pub adjoint_offset: Option<u32>,
+    pub span: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -244,19 +247,19 @@ impl Plan {
 impl Plan {
     /// Roughly the nanoseconds that an evaluation takes. It is counted, so it is the same in every run.
     pub fn cost(&self) -> f64 {
-        let kernels = self.steps.iter().flat_map(|step| {
-            let slowness = if matches!(step, Step::Recurrence(_)) { 4.0 } else { 1.0 };
-            step.kernels().iter().map(move |kernel| slowness * kernel.cost(&self.data))
-        });
-        let opaques = self.steps.iter().flat_map(Step::opaques).map(|opaque| {
-            let sizes = opaque.ranges().map(|range| range.len() as f64 + 1.0);
-            match opaque.callee {
-                Callee::Matrix(routine) if routine.0.arity == 1 => 0.08 * sizes[0].powf(1.5),
-                Callee::Matrix(_) => 0.08 * sizes.iter().product::<f64>().sqrt(),
-                Callee::Outlined(_) => 20.0 * sizes.iter().sum::<f64>(),
-            }
-        });
-        10.0 + kernels.chain(opaques.map(|cost| cost + 50.0)).sum::<f64>()
+        let kernels = self.steps.iter().flat_map(Step::kernels).map(|kernel| kernel.cost(&self.data));
+        10.0 + kernels.chain(self.steps.iter().flat_map(Step::opaques).map(Opaque::cost)).sum::<f64>()
+    }
+}
+
+impl Opaque {
+    pub fn cost(&self) -> f64 {
+        let sizes = self.ranges().map(|range| range.len() as f64 + 1.0);
+        50.0 + match self.callee {
+            Callee::Matrix(routine) if routine.0.arity == 1 => 0.08 * sizes[0].powf(1.5),
+            Callee::Matrix(_) => 0.08 * sizes.iter().product::<f64>().sqrt(),
+            Callee::Outlined(_) => 20.0 * sizes.iter().sum::<f64>(),
+        }
     }
 }
 
@@ -296,6 +299,10 @@ impl Kernel {
         self.push(Inst::Op(op, crate::pad(operands)))
     }
 
+    pub fn is_scalar(&self) -> bool {
+        self.rows == 1 && !self.sequential
+    }
+
     pub fn inst(&self, value: Value) -> &Inst {
         &self.body[value.index()]
     }
@@ -314,7 +321,7 @@ impl Kernel {
             Inst::Constant(_) => 0.0,
             _ => 0.1 * rows,
         };
-        self.body.iter().map(cost).sum()
+        self.body.iter().map(cost).sum::<f64>() * if self.sequential { 4.0 } else { 1.0 }
     }
 
     /// Drops the instructions that no effect needs.
@@ -359,6 +366,11 @@ impl Inst {
 
     pub fn is_effect(&self) -> bool {
         matches!(self, Inst::Write(..) | Inst::Add(..) | Inst::Sum(..) | Inst::Spread(..))
+    }
+
+    /// The first cell, if this adds to a run of cells.
+    pub fn contiguous_addition(&self) -> Option<Cell> {
+        if let Inst::Add(Access { base, pattern: Pattern::Contiguous }, _) = *self { Some(base) } else { None }
     }
 
     /// Whether `test` holds for any cell that this instruction touches in a kernel of `rows` rows.

@@ -53,8 +53,11 @@ impl Opaque {
             Callee::Outlined(number) => outlined[number].reverse(result_adjoint, first_adjoint),
         }
         for operand in &self.operands {
+            // Many sources may be one constant, and adding zeros to it would be one long chain.
             for (cell, &source) in operand.cells().zip(operand.sources(data)) {
-                adjoints[source as usize] += adjoints[cell];
+                if adjoints[cell] != 0.0 {
+                    adjoints[source as usize] += adjoints[cell];
+                }
             }
         }
     }

@@ -43,7 +43,8 @@ impl Plan {
     fn verify_kernel(&self, kernel: &Kernel, recurrent: bool) -> Result<(), String> {
         ensure!(kernel.rows > 0, "a kernel has no rows");
         let (rows, data) = (kernel.rows as usize, &self.data);
-        let is_scalar = rows == 1 && !recurrent;
+        ensure!(if recurrent { !kernel.is_scalar() } else { !kernel.sequential }, "a kernel does not suit its step");
+        let is_scalar = kernel.is_scalar();
         for (i, inst) in kernel.body.iter().enumerate() {
             let is_value = |operand: &super::Value| operand.index() < i && !kernel.inst(*operand).is_effect();
             ensure!(inst.operands().iter().all(is_value), "v{i} uses what is not an earlier value");
@@ -54,7 +55,9 @@ impl Plan {
                 | Inst::Add(Access { pattern, .. }, _) => match pattern {
                     Pattern::Uniform => is_scalar || !matches!(inst, Inst::Write(..)),
                     Pattern::Contiguous => !is_scalar,
-                    Pattern::Indexed(start) => !is_scalar && start + rows <= data.indices.len(),
+                    Pattern::Indexed(start) => {
+                        !is_scalar && !matches!(inst, Inst::Write(..)) && start + rows <= data.indices.len()
+                    }
                 },
                 Inst::Slope(of, argument) => {
                     matches!(kernel.inst(of), Inst::Primitive(primitive, _) if (argument as usize) < primitive.arity)

@@ -9,6 +9,7 @@ use cranelift_codegen::ir::{InstBuilder, Value};
 use ppl_ir::plan::{Access, Cell, Inst, Pattern, Plan};
 
 use super::services;
+use super::split::Split;
 use crate::emit::Emitter;
 
 /// The longest run of cells that is copied or cleared without a call.
@@ -21,6 +22,7 @@ pub struct Cells<'p> {
     pub plan: &'p Plan,
     pub base: Value,
     position: Value,
+    /// Empty if they all are.
     shared: Vec<bool>,
     /// An absent private cell is an input, or zero.
     private: HashMap<Cell, Value>,
@@ -28,8 +30,8 @@ pub struct Cells<'p> {
 
 impl<'p> Cells<'p> {
     /// Emits the start of an evaluation.
-    pub fn new(out: &mut Emitter, plan: &'p Plan, base: Value, position: Value) -> Self {
-        let cells = Self { plan, base, position, shared: shared(plan), private: HashMap::new() };
+    pub fn new(out: &mut Emitter, plan: &'p Plan, splits: &[Option<Split>], base: Value, position: Value) -> Self {
+        let cells = Self { plan, base, position, shared: shared(plan, splits), private: HashMap::new() };
         let inputs = cells.shared_within(0..plan.inputs);
         copy(out, (base, inputs.start), Some((position, inputs.start)), inputs.len());
         let mut zeroed = plan.zeroed.clone().map(|cell| cell as usize).filter(|&cell| cells.shared[cell]).peekable();
@@ -43,6 +45,15 @@ impl<'p> Cells<'p> {
         cells
     }
 
+    /// The cells as a function of its own sees them.
+    pub fn in_memory(plan: &'p Plan, base: Value) -> Self {
+        Self { plan, base, position: base, shared: Vec::new(), private: HashMap::new() }
+    }
+
+    fn is_shared(&self, cell: Cell) -> bool {
+        self.shared.get(cell as usize) != Some(&false)
+    }
+
     pub fn read(&self, out: &mut Emitter, cell: Cell) -> Value {
         self.current(out, cell).unwrap_or_else(|| out.real(F64, 0.0))
     }
@@ -51,7 +62,7 @@ impl<'p> Cells<'p> {
     fn current(&self, out: &mut Emitter, cell: Cell) -> Option<Value> {
         if cell < self.plan.inputs {
             Some(out.load(F64, self.position, 8 * i64::from(cell)))
-        } else if self.shared[cell as usize] {
+        } else if self.is_shared(cell) {
             Some(out.load(F64, self.base, 8 * i64::from(cell)))
         } else {
             self.private.get(&cell).copied()
@@ -59,7 +70,7 @@ impl<'p> Cells<'p> {
     }
 
     pub fn write(&mut self, out: &mut Emitter, cell: Cell, value: Value) {
-        if self.shared[cell as usize] {
+        if self.is_shared(cell) {
             out.store(value, self.base, 8 * i64::from(cell));
         } else {
             self.private.insert(cell, value);
@@ -113,17 +124,18 @@ impl<'p> Cells<'p> {
     }
 }
 
-fn shared(plan: &Plan) -> Vec<bool> {
+fn shared(plan: &Plan, splits: &[Option<Split>]) -> Vec<bool> {
     let mut shared = vec![false; plan.cells as usize];
     plan.constants.iter().for_each(|(start, values)| shared[*start as usize..][..values.len()].fill(true));
-    for step in &plan.steps {
+    for (step, split) in plan.steps.iter().zip(splits) {
         for kernel in step.kernels() {
             for inst in &kernel.body {
                 match *inst {
                     Inst::Read(Access { pattern: Pattern::Uniform, .. })
                     | Inst::Write(Access { pattern: Pattern::Uniform, .. }, _)
                     | Inst::Add(Access { pattern: Pattern::Uniform, .. }, _)
-                    | Inst::Sum(..) => {}
+                    | Inst::Sum(..)
+                        if split.is_none() => {}
                     _ => inst.mark_cells(kernel.rows, &plan.data, &mut shared),
                 }
             }

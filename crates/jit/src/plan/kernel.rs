@@ -20,6 +20,8 @@ pub struct KernelCode<'p> {
     pub passes: Passes,
     /// The addresses of the cells and of the data.
     pub cells: ir::Value,
+    /// Where tiles are, and the cells that are summed into: the cells themselves, or a chunk's copy.
+    pub own: ir::Value,
     pub reals: ir::Value,
     pub indices: ir::Value,
     /// The uniform values, computed before any row.
@@ -36,8 +38,8 @@ pub struct Tile {
 }
 
 impl<'p> KernelCode<'p> {
-    pub fn begin(out: &mut Emitter, cells: &Cells<'p>, kernel: &'p Kernel, recurrent: bool) -> Self {
-        let passes = Passes::new(kernel, recurrent, cells.plan.cells as usize);
+    pub fn begin(out: &mut Emitter, cells: &Cells<'p>, kernel: &'p Kernel, own: ir::Value) -> Self {
+        let passes = Passes::new(kernel, cells.plan);
         let count = kernel.body.len();
         let (reals, indices) =
             (out.address(cells.plan.data.reals.as_ptr()), out.address(cells.plan.data.indices.as_ptr()));
@@ -46,12 +48,13 @@ impl<'p> KernelCode<'p> {
             kernel,
             passes,
             cells: cells.base,
+            own,
             reals,
             indices,
             scalars: vec![None; count],
             totals: vec![None; count],
         };
-        if kernel.rows == 1 && !recurrent {
+        if kernel.is_scalar() {
             return this;
         }
         let mut lanes = Lanes::outside_rows(&this, Some(cells));
@@ -92,37 +95,69 @@ impl<'p> KernelCode<'p> {
         self.passes.end + 1
     }
 
-    pub fn all_rows(&mut self, out: &mut Emitter) {
+    /// Runs a range of rows, which is never empty, or all of them.
+    pub fn rows(&mut self, out: &mut Emitter, range: Option<[ir::Value; 2]>) {
         let rows = self.kernel.rows;
-        if rows == 1 {
+        if self.kernel.is_scalar() {
             return;
         }
-        let has_calls = self.passes.passes.iter().any(|pass| !pass.calls.is_empty());
-        let size = if has_calls { tile(rows).min(rows) } else { rows };
-        let (zero, full) = (out.int(0), out.int(size.into()));
+        let is_one_loop = matches!(&self.passes.passes[..], [only] if only.calls.is_empty());
+        let size = if is_one_loop { rows } else { tile(rows).min(rows) };
+        let last_rows = range.is_none().then_some((rows - 1) % size + 1);
+        let [start, end] = range.unwrap_or_else(|| [out.int(0), out.int(rows.into())]);
         if size == rows {
-            return self.tile(out, Tile { start: zero, rows: full }, rows);
+            let rows = if range.is_some() { out.ins().isub(end, start) } else { end };
+            return self.tile(out, Tile { start, rows }, last_rows);
         }
-        let each_tile = out.begin_loop(zero);
-        let end = out.int(rows.into());
-        let left = out.ins().isub(end, each_tile.counter);
+        let each_tile = out.begin_loop(start);
+        let (left, full) = (out.ins().isub(end, each_tile.counter), out.int(size.into()));
         let tile = Tile { start: each_tile.counter, rows: out.ins().smin(left, full) };
-        self.tile(out, tile, (rows - 1) % size + 1);
-        let end = out.int(rows.into());
+        self.tile(out, tile, last_rows);
         out.end_loop(each_tile, size.into(), end);
     }
 
-    /// Runs the rows `start..end` of a recurrence.
+    /// Runs the rows `start..end` of a recurrence. A row hands what it stores for the next one over in a register,
+    /// which makes `x[t] = a[t] * x[t - 1] + b[t]` a scan.
     pub fn batch(&mut self, out: &mut Emitter, start: ir::Value, end: ir::Value, backwards: bool) {
+        if !self.kernel.sequential {
+            return self.rows(out, Some([start, end]));
+        }
         let (first, stop, step) =
             if backwards { (out.offset(end, -1), out.offset(start, -1), -1) } else { (start, end, 1) };
+        let carry = self.carried(step).map(|(read, effect)| {
+            let (carry, value) = (out.declare_var(F64), Lanes::single(self, 0, first, None).get(out, read));
+            out.def_var(carry, value);
+            (read, effect, carry)
+        });
         let each_row = out.begin_loop(first);
-        self.one_row(out, 0, each_row.counter, None);
+        let mut lanes = Lanes::single(self, 0, each_row.counter, None);
+        carry.into_iter().for_each(|(read, _, carry)| lanes.know(read, out.use_var(carry)));
+        for &goal in &self.passes.passes[0].goals {
+            let stored = lanes.reach(out, goal, self.totals[goal.index()]);
+            if let (Some(stored), Some((_, _, carry))) = (stored, carry.filter(|carry| carry.1 == goal)) {
+                out.def_var(carry, stored);
+            }
+        }
         out.end_loop(each_row, step, stop);
     }
 
-    /// `last_rows` is the size of the last tile, the only one that need not be a multiple of the loops' step.
-    fn tile(&self, out: &mut Emitter, tile: Tile, last_rows: u32) {
+    /// A read, and the one effect of the row before that changes its cell.
+    fn carried(&self, step: i64) -> Option<(Value, Value)> {
+        let (kernel, data) = (self.kernel, &self.plan.data);
+        values(kernel).find_map(|read| {
+            let Inst::Read(Access { base, pattern: Pattern::Contiguous }) = *kernel.inst(read) else { return None };
+            let is_read = |cell: usize| (base as usize..(base + kernel.rows) as usize).contains(&cell);
+            let mut effects = values(kernel)
+                .filter(|&v| kernel.inst(v).is_effect() && kernel.inst(v).any_cell(kernel.rows, data, is_read));
+            let effect = effects.next().filter(|_| effects.next().is_none())?;
+            let (Inst::Write(access, _) | Inst::Add(access, _)) = *kernel.inst(effect) else { return None };
+            (access.pattern == Pattern::Contiguous && i64::from(access.base) == i64::from(base) + step)
+                .then_some((read, effect))
+        })
+    }
+
+    /// `last_rows`, if known, is the size of the last tile, the only one that need not be a multiple of the loops' step.
+    fn tile(&self, out: &mut Emitter, tile: Tile, last_rows: Option<u32>) {
         for (number, pass) in self.passes.passes.iter().enumerate() {
             if !pass.goals.is_empty() {
                 self.pass(out, number, tile, last_rows);
@@ -131,13 +166,14 @@ impl<'p> KernelCode<'p> {
         }
     }
 
-    fn pass(&self, out: &mut Emitter, number: usize, tile: Tile, last_rows: u32) {
+    fn pass(&self, out: &mut Emitter, number: usize, tile: Tile, last_rows: Option<u32>) {
         let Pass { goals, uniforms, size, .. } = &self.passes.passes[number];
         let pairs = if *size <= SHORT_LOOP && self.kernel.rows >= 32 { 2 } else { 1 };
         let step = 2 * pairs as u32;
         let end = out.ins().iadd(tile.start, tile.rows);
-        let is_even = last_rows.is_multiple_of(step);
-        let paired_end = if is_even { end } else { out.ins().band_imm_s(end, -i64::from(step)) };
+        let is_even = last_rows.is_some_and(|rows| rows.is_multiple_of(step));
+        let paired_rows = out.ins().band_imm_s(tile.rows, -i64::from(step));
+        let paired_end = if is_even { end } else { out.ins().iadd(tile.start, paired_rows) };
         let tiles = self.tiles(out, tile.start);
         let splats: Vec<_> = uniforms
             .iter()
@@ -151,11 +187,14 @@ impl<'p> KernelCode<'p> {
                 sums[goal.index()] = Some(sum);
             }
         }
-        let each_pair =
-            if last_rows >= step { out.begin_loop(tile.start) } else { out.begin_loop_if_any(tile.start, paired_end) };
+        let each_pair = if last_rows >= Some(step) {
+            out.begin_loop(tile.start)
+        } else {
+            out.begin_loop_if_any(tile.start, paired_end)
+        };
         for (pair, sums) in sums.iter().enumerate() {
             let mut lanes = Lanes::pair(self, number, each_pair.counter, 2 * pair as i64, tiles, &splats);
-            goals.iter().for_each(|&goal| lanes.reach(out, goal, sums[goal.index()]));
+            goals.iter().for_each(|&goal| _ = lanes.reach(out, goal, sums[goal.index()]));
         }
         out.end_loop(each_pair, step.into(), paired_end);
         for goal in goals {
@@ -168,14 +207,10 @@ impl<'p> KernelCode<'p> {
         }
         if !is_even {
             let each_row = out.begin_loop_if_any(paired_end, end);
-            self.one_row(out, number, each_row.counter, Some(tiles));
+            let mut lanes = Lanes::single(self, number, each_row.counter, Some(tiles));
+            goals.iter().for_each(|&goal| _ = lanes.reach(out, goal, self.totals[goal.index()]));
             out.end_loop(each_row, 1, end);
         }
-    }
-
-    fn one_row(&self, out: &mut Emitter, pass: usize, row: ir::Value, tiles: Option<ir::Value>) {
-        let mut lanes = Lanes::single(self, pass, row, tiles);
-        self.passes.passes[pass].goals.iter().for_each(|&goal| lanes.reach(out, goal, self.totals[goal.index()]));
     }
 
     fn add_to_total(&self, out: &mut Emitter, effect: Value, part: ir::Value) {
@@ -188,14 +223,14 @@ impl<'p> KernelCode<'p> {
     /// The base from which a place in a tile is addressed by the row's own number.
     fn tiles(&self, out: &mut Emitter, start: ir::Value) -> ir::Value {
         let bytes = out.ins().ishl_imm_u(start, 3);
-        out.ins().isub(self.cells, bytes)
+        out.ins().isub(self.own, bytes)
     }
 
     fn call(&self, out: &mut Emitter, call: Value, tile: Tile) {
         let column = |out: &mut Emitter, value: Option<Value>| {
             let (base, offset) = match value.and_then(|value| self.passes.places[value.index()]) {
                 None => return out.int(0),
-                Some(Place::Tile(offset)) => return out.offset(self.cells, 8 * offset as i64),
+                Some(Place::Tile(offset)) => return out.offset(self.own, 8 * offset as i64),
                 Some(Place::Cells(offset)) => (self.cells, offset),
                 Some(Place::Data(offset)) => (self.reals, offset),
             };
@@ -210,6 +245,16 @@ impl<'p> KernelCode<'p> {
             Inst::Spread(matrix, weights) => {
                 let weights = column(out, Some(weights));
                 self.matrix(out, matrix, true, tile, weights);
+            }
+            Inst::Add(Access { base, pattern: Pattern::Indexed(table) }, value) => {
+                let first = out.address(&self.plan.data.indices[table]);
+                let arguments = [
+                    out.element(first, tile.start, 2),
+                    tile.rows,
+                    out.offset(self.own, 8 * i64::from(base)),
+                    column(out, Some(value)),
+                ];
+                out.call(services::add_runs as _, &arguments, None);
             }
             Inst::Primitive(primitive, operands) => {
                 let slopes = &self.passes.slopes[call.index()][..primitive.arity];
@@ -236,7 +281,7 @@ impl<'p> KernelCode<'p> {
 
     /// Multiplies the tile's rows of a matrix into `column`, or spreads `column` back over them.
     pub fn matrix(&self, out: &mut Emitter, matrix: Rows, spreads: bool, tile: Tile, column: ir::Value) {
-        let cells = out.offset(self.cells, 8 * i64::from(matrix.base));
+        let cells = out.offset(if spreads { self.own } else { self.cells }, 8 * i64::from(matrix.base));
         let (services, matrix, extent): ([*const (); 2], _, _) = match matrix.storage {
             Storage::Dense { start, width } => {
                 let (first, skipped) =

@@ -1,7 +1,13 @@
 //! Splits a kernel into passes over a tile. Cranelift's vectors hold only two reals, so primitives and matrix products
 //! are calls to wide kernels in Rust, and the arithmetic between those calls is fused into one loop per pass.
 
-use ppl_ir::plan::{Inst, Kernel, Pattern, Value, tile};
+use ppl_ir::plan::{Access, Inst, Kernel, Pattern, Plan, Value, tile};
+
+/// A scatter whose runs of one cell are this long on average is summed run by run.
+const LONG_RUN: usize = 6;
+
+/// A pair that is loaded within this many cells of a fresh store, but not from the same place, has to wait for it.
+const STORE_SHADOW: u32 = 32;
 
 /// A column of reals in memory: row `r` is `r` reals beyond this many from its base.
 #[derive(Clone, Copy)]
@@ -41,8 +47,8 @@ pub struct Passes {
 }
 
 impl Passes {
-    /// Tiles start at `free`. In a recurrence, rows run one at a time, so there is one pass and it makes the calls itself.
-    pub fn new(kernel: &Kernel, recurrent: bool, free: usize) -> Self {
+    /// Tiles start after the plan's cells. A sequential kernel has one pass, which makes the calls itself.
+    pub fn new(kernel: &Kernel, plan: &Plan) -> Self {
         let count = kernel.body.len();
         let mut this = Self {
             passes: Vec::new(),
@@ -52,16 +58,17 @@ impl Passes {
             computed_in: vec![None; count],
             summed_by: vec![None; count],
             slopes: vec![[None; 3]; count],
-            end: free.next_multiple_of(8),
+            end: (plan.cells as usize).next_multiple_of(8),
         };
         values(kernel).for_each(|value| this.classify(kernel, value));
         let mut effects: Vec<Value> = values(kernel).filter(|&value| kernel.inst(value).is_effect()).collect();
-        if recurrent || kernel.rows == 1 {
+        if kernel.sequential || kernel.is_scalar() {
             this.passes.push(Pass { goals: effects, ..Pass::default() });
             return this;
         }
+        let called = effects.extract_if(.., |effect| is_scattered_by_a_call(kernel, plan, *effect)).collect();
         effects.retain(|&effect| !this.is_done_by_a_call(kernel, effect));
-        this.schedule(kernel, effects);
+        this.schedule(kernel, effects, called);
         this
     }
 
@@ -87,7 +94,6 @@ impl Passes {
     fn is_done_by_a_call(&mut self, kernel: &Kernel, effect: Value) -> bool {
         let value = kernel.inst(effect).operands()[0];
         match (*kernel.inst(effect), kernel.inst(value)) {
-            (Inst::Spread(..), _) => true,
             _ if !self.is_called(kernel, value) || self.places[value.index()].is_some() => false,
             (Inst::Write(access, _), _) if access.pattern == Pattern::Contiguous => {
                 self.places[value.index()] = Some(Place::Cells(access.base as usize));
@@ -108,7 +114,7 @@ impl Passes {
             && matches!(kernel.inst(value), Inst::Primitive(..) | Inst::Slope(..) | Inst::Product(_))
     }
 
-    fn schedule(&mut self, kernel: &Kernel, effects: Vec<Value>) {
+    fn schedule(&mut self, kernel: &Kernel, effects: Vec<Value>, called_effects: Vec<Value>) {
         // The first pass whose loop can use each value.
         let mut ready: Vec<usize> = Vec::with_capacity(kernel.body.len());
         for value in values(kernel) {
@@ -121,17 +127,15 @@ impl Passes {
             }
         }
         let last = ready.iter().copied().max().unwrap_or(0);
-        self.passes.resize_with(last + 1, Pass::default);
-        for value in values(kernel) {
-            match kernel.inst(value) {
-                Inst::Spread(..) => self.passes[last].calls.push(value),
-                Inst::Primitive(..) | Inst::Product(_) if !self.uniform[value.index()] => {
-                    self.passes[ready[value.index()] - 1].calls.push(value);
-                }
-                _ => {}
+        let rounds = rounds(kernel, effects);
+        self.passes.resize_with(last + rounds.len(), Pass::default);
+        for value in values(kernel).filter(|value| !self.uniform[value.index()]) {
+            if let Inst::Primitive(..) | Inst::Product(_) = kernel.inst(value) {
+                self.passes[ready[value.index()] - 1].calls.push(value);
             }
         }
-        for pass in 0..=last {
+        self.passes[last].calls.extend(called_effects);
+        for pass in 0..self.passes.len() {
             let mut seen = vec![false; kernel.body.len()];
             for call in self.passes[pass].calls.clone() {
                 for &operand in kernel.inst(call).operands() {
@@ -141,9 +145,9 @@ impl Passes {
                     }
                 }
             }
-            if pass == last {
+            if let Some(effects) = pass.checked_sub(last).map(|round| &rounds[round]) {
                 effects.iter().for_each(|&effect| self.need(kernel, pass, effect, &mut seen));
-                self.passes[pass].goals.extend(&effects);
+                self.passes[pass].goals.extend(effects);
             }
         }
     }
@@ -181,6 +185,34 @@ impl Passes {
             self.end += tile(kernel.rows) as usize;
         }
     }
+}
+
+fn is_scattered_by_a_call(kernel: &Kernel, plan: &Plan, effect: Value) -> bool {
+    match *kernel.inst(effect) {
+        Inst::Add(Access { pattern: Pattern::Indexed(table), .. }, _) => {
+            let cells = &plan.data.indices[table..][..kernel.rows as usize];
+            LONG_RUN * (cells.chunk_by(|a, b| a == b).count() + 2) <= cells.len()
+        }
+        inst => matches!(inst, Inst::Spread(..)),
+    }
+}
+
+/// Puts additions to nearly the same cells, as from a sliding window, in separate loops.
+fn rounds(kernel: &Kernel, effects: Vec<Value>) -> Vec<Vec<Value>> {
+    let mut rounds = vec![Vec::new()];
+    for effect in effects {
+        let base = |value: &Value| kernel.inst(*value).contiguous_addition();
+        let clashes = |other: &Value| {
+            base(&effect)
+                .zip(base(other))
+                .is_some_and(|(a, b)| (1..STORE_SHADOW.min(kernel.rows)).contains(&a.abs_diff(b)))
+        };
+        match rounds.iter_mut().find(|round| !round.iter().any(clashes)) {
+            Some(round) => round.push(effect),
+            None => rounds.push(vec![effect]),
+        }
+    }
+    rounds
 }
 
 pub fn values(kernel: &Kernel) -> impl Iterator<Item = Value> + use<> {

@@ -5,6 +5,7 @@
 
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ppl_ir::plan::{Opaque, Plan, Ragged};
 use ppl_ir::{Stop, Taped};
@@ -18,6 +19,12 @@ pub struct Context {
     pub stop: Option<Stop>,
     /// Not finite if any of the gradient is not.
     pub gradient_sum: f64,
+    pub uses_threads: bool,
+    /// For each chunk of a split kernel, its copy of the cells.
+    pub copies: Vec<Vec<f64>>,
+    /// If the steps are timed: the time in each so far, and when the last one ended.
+    pub laps: Vec<Duration>,
+    pub clock: Instant,
 }
 
 /// Runs `opaques[start..end]`. Nonzero if one of them stopped.
@@ -34,6 +41,11 @@ pub unsafe extern "C" fn opaques(
     let run = |opaque: &Opaque| opaque.run(&context.plan.data, cells, &mut context.outlined);
     context.stop = opaques[start..].iter().try_for_each(run).err();
     context.stop.is_some().into()
+}
+
+pub extern "C" fn lap(context: &mut Context, step: usize) {
+    let last = std::mem::replace(&mut context.clock, Instant::now());
+    context.laps[step] += context.clock - last;
 }
 
 pub unsafe extern "C" fn copy(to: *mut f64, from: *const f64, count: usize) {
@@ -120,6 +132,30 @@ pub unsafe extern "C" fn dense_spread(
             from_raw_parts(weights, rows),
             from_raw_parts_mut(cells, width),
         );
+    }
+}
+
+/// Adds each value to its cell, where most are followed by more for the same cell. Those are summed in registers:
+/// through memory, each addition would wait for the last.
+pub unsafe extern "C" fn add_runs(places: *const u32, rows: usize, cells: *mut f64, values: *const f64) {
+    // SAFETY: see the head of the file.
+    let (places, values) = unsafe { (from_raw_parts(places, rows), from_raw_parts(values, rows)) };
+    let mut row = 0;
+    while let Some(&place) = places.get(row) {
+        let mut sums = [0.0; 4];
+        while let (Some(&four), Some(values)) = (places[row..].first_chunk::<4>(), values[row..].first_chunk::<4>())
+            && four == [place; 4]
+        {
+            sums = std::array::from_fn(|i| sums[i] + values[i]);
+            row += 4;
+        }
+        let mut sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
+        while places.get(row) == Some(&place) {
+            sum += values[row];
+            row += 1;
+        }
+        // SAFETY: see the head of the file.
+        unsafe { *cells.add(place as usize) += sum }
     }
 }
 

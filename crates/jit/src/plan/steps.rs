@@ -11,22 +11,35 @@ use ppl_ir::plan::{Batch, Opaque, Plan, Recurrence, Step};
 use super::cells::Cells;
 use super::kernel::KernelCode;
 use super::services;
+use super::split::{self, Split};
 use crate::emit::{Emitter, WORD};
 
 /// Returns how many cells the code needs, its tiles included.
-pub fn translate(out: &mut Emitter, plan: &Plan) -> usize {
+pub fn translate(out: &mut Emitter, plan: &Plan, splits: &[Option<Split>], is_timed: bool) -> usize {
     let [context, base, position, gradient] = [0, 1, 2, 3].map(|i| out.parameters[i]);
     let mut steps = Steps {
-        cells: Cells::new(out, plan, base, position),
+        cells: Cells::new(out, plan, splits, base, position),
         context,
         rejected: out.create_block(),
         end: plan.cells as usize,
     };
-    for step in &plan.steps {
+    let lap = |out: &mut Emitter, number: usize| {
+        if is_timed {
+            let number = out.int(number as i64);
+            out.call(services::lap as _, &[context, number], None);
+        }
+    };
+    // Two laps past the steps: the time between evaluations, and that of an empty step.
+    [0, 1].into_iter().for_each(|extra| lap(out, plan.steps.len() + extra));
+    for (number, step) in plan.steps.iter().enumerate() {
         match step {
+            _ if let Some(split) = &splits[number] => {
+                let arguments = [context, base, out.address(split), out.generated_address(split.function)];
+                out.call(split::run as _, &arguments, None);
+            }
             Step::Kernel(kernel) => {
-                let mut code = KernelCode::begin(out, &steps.cells, kernel, false);
-                code.all_rows(out);
+                let mut code = KernelCode::begin(out, &steps.cells, kernel, base);
+                code.rows(out, None);
                 steps.end = steps.end.max(code.finish(out, &mut steps.cells));
             }
             Step::Recurrence(recurrence) => steps.recurrence(out, recurrence),
@@ -35,6 +48,7 @@ pub fn translate(out: &mut Emitter, plan: &Plan) -> usize {
                 steps.opaques(out, std::slice::from_ref(opaque), range);
             }
         }
+        lap(out, number);
     }
     steps.conclude(out, gradient);
     steps.end
@@ -57,8 +71,11 @@ impl<'p> Steps<'p> {
 
     /// A loop over the batches, which jumps to the code of each one's kernel.
     fn recurrence(&mut self, out: &mut Emitter, recurrence: &'p Recurrence) {
-        let mut kernels: Vec<_> =
-            recurrence.kernels.iter().map(|kernel| KernelCode::begin(out, &self.cells, kernel, true)).collect();
+        let mut kernels: Vec<_> = recurrence
+            .kernels
+            .iter()
+            .map(|kernel| KernelCode::begin(out, &self.cells, kernel, self.cells.base))
+            .collect();
         let batches = recurrence.batches.as_ptr_range();
         let first = out.address(batches.start);
         let each_batch = out.begin_loop(first);

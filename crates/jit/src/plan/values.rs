@@ -62,33 +62,31 @@ impl<'a, 'p> Lanes<'a, 'p> {
     }
 
     /// Has an effect, or stores a value in its place. An effect on a single cell goes to `sum`.
-    pub fn reach(&mut self, out: &mut Emitter, goal: Value, sum: Option<Variable>) {
+    /// Gives what it leaves in a contiguous cell.
+    pub fn reach(&mut self, out: &mut Emitter, goal: Value, sum: Option<Variable>) -> Option<ir::Value> {
         match (*self.inst(goal), sum) {
             (Inst::Sum(_, value) | Inst::Add(_, value), Some(sum)) => {
                 let old = out.use_var(sum);
                 let new = self.combine(out, old, value, false);
                 out.def_var(sum, new);
             }
-            (Inst::Write(Access { base, pattern: Pattern::Contiguous }, value), _) => {
-                self.store(out, Place::Cells(base as usize), value)
-            }
+            (Inst::Write(access, value), _) => return Some(self.store(out, Place::Cells(access.base as usize), value)),
             (Inst::Add(Access { base, pattern: Pattern::Contiguous }, value), _) => {
                 let (address, offset) = self.address(out, Place::Cells(base as usize));
                 let old = out.load(self.ty, address, offset);
                 let new = self.combine(out, old, value, false);
                 out.store(new, address, offset);
+                return Some(new);
             }
-            (inst @ (Inst::Write(access, value) | Inst::Add(access, value)), _) => {
+            (Inst::Add(access, value), _) => {
                 let values = self.get(out, value);
                 // Lane by lane, since both may be the same cell.
                 for lane in 0..self.ty.lane_count() as u8 {
-                    let mut value = if self.ty == F64 { values } else { out.ins().extractlane(values, lane) };
-                    let (address, offset) = self.indexed(out, access, lane.into());
-                    if let Inst::Add(..) = inst {
-                        let old = out.load(F64, address, offset);
-                        value = out.ins().fadd(value, old);
-                    }
-                    out.store(value, address, offset);
+                    let value = if self.ty == F64 { values } else { out.ins().extractlane(values, lane) };
+                    let (address, offset) = self.indexed(out, self.code.own, access, lane.into());
+                    let old = out.load(F64, address, offset);
+                    let new = out.ins().fadd(value, old);
+                    out.store(new, address, offset);
                 }
             }
             (Inst::Spread(matrix, value), _) => {
@@ -96,8 +94,13 @@ impl<'a, 'p> Lanes<'a, 'p> {
                 let weight = out.spill(&[weight], 1);
                 self.matrix_row(out, matrix, true, weight);
             }
-            _ => self.store(out, self.code.passes.places[goal.index()].expect("a goal has a place"), goal),
+            _ => _ = self.store(out, self.code.passes.places[goal.index()].expect("a goal has a place"), goal),
         }
+        None
+    }
+
+    pub fn know(&mut self, value: Value, known: ir::Value) {
+        self.values[value.index()] = Some(known);
     }
 
     pub fn get(&mut self, out: &mut Emitter, value: Value) -> ir::Value {
@@ -147,13 +150,13 @@ impl<'a, 'p> Lanes<'a, 'p> {
             Inst::Constant(constant) => out.real(self.ty, constant),
             Inst::Read(access) if let Some(cells) = self.cells => cells.read(out, access.base),
             Inst::Read(access) => {
-                let (address, offset) = self.indexed(out, access, 0);
+                let (address, offset) = self.indexed(out, self.code.cells, access, 0);
                 let first = out.load(F64, address, offset);
                 if self.ty == F64 {
                     return first;
                 }
-                let pair = out.ins().scalar_to_vector(F64X2, first);
-                let (address, offset) = self.indexed(out, access, 1);
+                let pair = out.ins().splat(F64X2, first);
+                let (address, offset) = self.indexed(out, self.code.cells, access, 1);
                 let second = out.load(F64, address, offset);
                 out.ins().insertlane(pair, second, 1)
             }
@@ -244,9 +247,10 @@ impl<'a, 'p> Lanes<'a, 'p> {
         self.code.matrix(out, matrix, spreads, tile, column);
     }
 
-    fn store(&mut self, out: &mut Emitter, place: Place, value: Value) {
+    fn store(&mut self, out: &mut Emitter, place: Place, value: Value) -> ir::Value {
         let (value, (address, offset)) = (self.get(out, value), self.address(out, place));
         out.store(value, address, offset);
+        value
     }
 
     /// Where to load a value that this pass does not compute.
@@ -266,7 +270,7 @@ impl<'a, 'p> Lanes<'a, 'p> {
         (out.element(base, self.row(), 3), 8 * (offset as i64 + self.shift))
     }
 
-    fn indexed(&mut self, out: &mut Emitter, access: Access, lane: i64) -> (ir::Value, i64) {
+    fn indexed(&mut self, out: &mut Emitter, cells: ir::Value, access: Access, lane: i64) -> (ir::Value, i64) {
         let Pattern::Indexed(table) = access.pattern else { unreachable!("other accesses are hoisted or have places") };
         let known = self.indices.iter().find(|(key, _)| *key == (table, lane)).map(|&(_, index)| index);
         let index = known.unwrap_or_else(|| {
@@ -275,7 +279,7 @@ impl<'a, 'p> Lanes<'a, 'p> {
             self.indices.push(((table, lane), index));
             index
         });
-        (out.element(self.code.cells, index, 3), 8 * i64::from(access.base))
+        (out.element(cells, index, 3), 8 * i64::from(access.base))
     }
 
     fn row(&self) -> ir::Value {

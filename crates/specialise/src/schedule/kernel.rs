@@ -44,7 +44,8 @@ impl<'a, 'g> Draft<'a, 'g> {
         let mut draft = Self::new(scheduler, nodes[0], nodes.len(), cycle);
         let inst = draft.computed(&nodes, &vec![true; nodes.len()]);
         let value = draft.kernel.push(inst);
-        let access = if draft.is_scalar() { Access::uniform(first_cell) } else { Access::contiguous(first_cell) };
+        let access =
+            if draft.kernel.is_scalar() { Access::uniform(first_cell) } else { Access::contiguous(first_cell) };
         draft.finish(Inst::Write(access, value))
     }
 
@@ -63,7 +64,7 @@ impl<'a, 'g> Draft<'a, 'g> {
 
     fn new(scheduler: &'a mut Scheduler<'g>, first: NodeId, rows: usize, cycle: Option<&'a Cycle>) -> Self {
         let span = scheduler.sites[scheduler.graph.origin(first).site as usize].span;
-        let kernel = Kernel { rows: rows as u32, span, ..Kernel::default() };
+        let kernel = Kernel { rows: rows as u32, span, sequential: cycle.is_some(), ..Kernel::default() };
         Self {
             scheduler,
             cycle,
@@ -73,10 +74,6 @@ impl<'a, 'g> Draft<'a, 'g> {
             known: FxHashMap::default(),
             pending: BinaryHeap::new(),
         }
-    }
-
-    pub fn is_scalar(&self) -> bool {
-        self.kernel.rows == 1 && self.cycle.is_none()
     }
 
     pub fn is_in_cycle(&self, node: NodeId) -> bool {
@@ -148,8 +145,10 @@ impl<'a, 'g> Draft<'a, 'g> {
     /// If the list is better computed here than read, which of its rows are the first with their node.
     fn worth_computing(&mut self, nodes: &[NodeId], uses_inside: usize) -> Option<Vec<bool>> {
         let graph = self.scheduler.graph;
-        let linear = nodes.iter().filter(|&&node| graph.form(node) == Form::Linear).count();
-        let form = if 2 * linear >= nodes.len() { Form::Linear } else { graph.form(nodes[0]) };
+        let lengths = || nodes.iter().filter_map(|&node| graph.as_linear(node)).map(|form| form.nodes.len());
+        let (linear, only_scales) = (lengths().count(), lengths().all(|length| length == 1));
+        let form =
+            if 2 * linear >= nodes.len() || (linear > 0 && only_scales) { Form::Linear } else { graph.form(nodes[0]) };
         let is_computed = |node: NodeId| graph.form(node) == form;
         if matches!(form, Form::Input | Form::Constant | Form::Output)
             || (form != Form::Linear && !nodes.iter().all(|&node| is_computed(node)))
@@ -168,7 +167,17 @@ impl<'a, 'g> Draft<'a, 'g> {
         let pays = match self.cycle {
             // What does not depend on the last step is better computed beforehand, for all steps at once.
             Some(_) => uses <= uses_inside && repeated == 0 && nodes.iter().all(|&node| self.is_in_cycle(node)),
-            None => 4 * uses <= 5 * uses_inside && 5 * repeated <= distinct && (2 * distinct > nodes.len()),
+            None if nodes
+                .iter()
+                .any(|&node| is_computed(node) && self.scheduler.is_cyclic[graph.node(node).column.index()]) =>
+            {
+                false
+            }
+            // Scaling is cheaper to do again than to store.
+            None => {
+                2 * distinct > nodes.len()
+                    && ((linear > 0 && only_scales) || (4 * uses <= 5 * uses_inside && 5 * repeated <= distinct))
+            }
         };
         pays.then_some(firsts)
     }

@@ -11,6 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::DraftSummand;
 use crate::graph::{Form, Graph, NodeId};
+use crate::trace::SiteInfo;
 
 /// Stands for a term that a row does not have. It reads as zero.
 pub const PADDING: NodeId = NodeId(u32::MAX);
@@ -50,6 +51,7 @@ pub enum DraftStep {
 
 pub struct Layout<'g> {
     graph: &'g Graph,
+    sites: &'g [SiteInfo],
     pub data: Data,
     cells: Vec<Cell>,
     inputs: u32,
@@ -64,12 +66,13 @@ pub struct Layout<'g> {
 }
 
 impl<'g> Layout<'g> {
-    pub fn new(graph: &'g Graph) -> Self {
+    pub fn new(graph: &'g Graph, sites: &'g [SiteInfo]) -> Self {
         let inputs = graph.nodes.iter().take_while(|node| node.form == Form::Input).count() as u32;
         let cells = (0..graph.nodes.len() as u32).map(|node| if node < inputs { node } else { UNPLACED }).collect();
         let (columns, tables) = Default::default();
         Self {
             graph,
+            sites,
             data: Data::default(),
             cells,
             inputs,
@@ -249,7 +252,13 @@ impl<'g> Layout<'g> {
             operands.push(OpaqueOperand { start, rows, columns, gather, is_constant: cells.is_empty() });
         }
         let first = self.cells[node.index()];
-        Opaque { callee: call.callee, operands, result: first..first + call.results, adjoint_offset: None }
+        Opaque {
+            callee: call.callee,
+            operands,
+            result: first..first + call.results,
+            adjoint_offset: None,
+            span: self.sites[self.graph.origin(node).site as usize].span,
+        }
     }
 }
 

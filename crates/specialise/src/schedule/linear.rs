@@ -25,7 +25,7 @@ struct Slot {
 impl Draft<'_, '_> {
     pub fn linear(&mut self, nodes: &[NodeId], firsts: &[bool]) -> Value {
         let graph = self.scheduler.graph;
-        if self.is_scalar() {
+        if self.kernel.is_scalar() {
             return self.scalar_linear(graph.viewed_linear(&nodes[0]));
         }
         let forms = || nodes.iter().map(|node| graph.viewed_linear(node));

@@ -11,10 +11,11 @@ mod recurrence;
 
 use ppl_ir::Op;
 use ppl_ir::plan::{Cell, Plan};
+use rustc_hash::FxHashMap;
 
 use crate::graph::{Form, Graph, NodeId, Term};
 use crate::simplify::Roots;
-use crate::trace::SiteInfo;
+use crate::trace::{Site, SiteInfo};
 use columns::Group;
 use kernel::Draft;
 use layout::{DraftStep, Layout, Source};
@@ -32,17 +33,31 @@ const MAX_SCALED_SUMS: usize = 24;
 /// From this many rows on, merging logarithms pays for a kernel of its own.
 const MIN_MERGED_ROWS: usize = 48;
 
-pub fn schedule(graph: Graph, roots: Roots, sites: &[SiteInfo]) -> Plan {
+pub fn schedule(graph: Graph, roots: Roots, sites: &mut [SiteInfo]) -> Plan {
     let uses =
         columns::uses(&graph, [roots.target, roots.violations].into_iter().chain(roots.outlined.iter().copied()));
     let groups = columns::groups(&graph, &uses);
+    let mut is_cyclic = vec![false; graph.columns.len()];
+    let mut kept = FxHashMap::<(Site, Form), u32>::default();
+    for group in &groups {
+        let columns = match group {
+            Group::Column(nodes) => std::slice::from_ref(nodes),
+            Group::Cycle(cycle) => &cycle.columns,
+        };
+        for nodes in columns.iter().filter(|nodes| !nodes.is_empty()) {
+            is_cyclic[graph.node(nodes[0]).column.index()] = matches!(group, Group::Cycle(_));
+            *kept.entry((graph.origin(nodes[0]).site, graph.form(nodes[0]))).or_default() += nodes.len() as u32;
+        }
+    }
+    kept.into_iter().for_each(|((site, _), count)| sites[site as usize].kept = sites[site as usize].kept.max(count));
     let mut scheduler = Scheduler {
+        is_cyclic,
         graph: &graph,
         sites,
         uses,
         states: vec![State::Unseen; graph.nodes.len()],
         marks: vec![0; graph.nodes.len()],
-        layout: Layout::new(&graph),
+        layout: Layout::new(&graph, sites),
         steps: Vec::new(),
     };
     let (offset, summands) = scheduler.target(roots.target);
@@ -74,6 +89,8 @@ struct Scheduler<'g> {
     graph: &'g Graph,
     sites: &'g [SiteInfo],
     uses: Vec<u32>,
+    /// By column.
+    is_cyclic: Vec<bool>,
     states: Vec<State>,
     /// Scratch counts by node, zero between uses.
     marks: Vec<u32>,

@@ -1,13 +1,19 @@
 //! Schedules a cycle. Each of its columns that is read from a cell becomes one kernel, and the rows of all of them run in
 //! order of depth, so the code is as long as one step of the recurrence however many steps there are.
 
-use ppl_ir::plan::Batch;
+use std::hash::BuildHasher;
+
+use ppl_ir::plan::{Batch, Inst};
+use rustc_hash::FxBuildHasher;
 
 use super::columns::Cycle;
 use super::kernel::Draft;
 use super::layout::DraftStep;
 use super::{Scheduler, State};
 use crate::graph::{Form, NodeId};
+
+/// With this many rows at each depth, a kernel's primitives are worth wide calls, one per depth.
+const WIDE_LEVEL: usize = 5;
 
 impl Scheduler<'_> {
     pub(super) fn recurrence(&mut self, cycle: &Cycle) {
@@ -28,10 +34,16 @@ impl Scheduler<'_> {
                 calls.extend(nodes);
                 continue;
             }
-            for nodes in self.without_odd_rows(nodes) {
+            let parts = self.without_odd_rows(cycle, nodes);
+            let mut first_cell = self.place(&parts.concat());
+            for nodes in parts {
                 rows.extend(nodes.iter().zip(0..).map(|(node, row)| (cycle.depths[node], kernels.len() as u32, row)));
-                let first_cell = self.place(&nodes);
-                kernels.push(Draft::values(self, nodes, first_cell, Some(cycle)));
+                let (count, levels) = (nodes.len(), nodes.chunk_by(|a, b| cycle.depths[a] == cycle.depths[b]).count());
+                let mut drafted = Draft::values(self, nodes, first_cell, Some(cycle));
+                let has_primitive = drafted.kernel.body.iter().any(|inst| matches!(inst, Inst::Primitive(..)));
+                drafted.kernel.sequential = count < levels * if has_primitive { WIDE_LEVEL } else { 3 * WIDE_LEVEL };
+                kernels.push(drafted);
+                first_cell += count as u32;
             }
         }
         calls.sort_by_key(|call| cycle.depths[call]);
@@ -42,20 +54,32 @@ impl Scheduler<'_> {
             start: rows[0].2,
             end: rows[0].2 + rows.len() as u32,
         };
-        let batches: Vec<Batch> = rows.chunk_by(|a, b| a.1 == b.1).map(batch).collect();
+        let batches: Vec<Batch> = rows
+            .chunk_by(|a, b| {
+                a.1 == b.1 && (a.0 == b.0 || kernels.get(a.1 as usize).is_none_or(|drafted| drafted.kernel.sequential))
+            })
+            .map(batch)
+            .collect();
         if !batches.is_empty() {
             self.steps.push(DraftStep::Recurrence { kernels, calls, batches });
         }
     }
 
     /// The first steps of a recurrence often differ from the rest, and would keep the rest from being fused.
-    fn without_odd_rows(&self, nodes: Vec<NodeId>) -> Vec<Vec<NodeId>> {
-        let shapes: Vec<u64> = nodes.iter().map(|&node| self.shape(node, 4)).collect();
+    fn without_odd_rows(&self, cycle: &Cycle, nodes: Vec<NodeId>) -> Vec<Vec<NodeId>> {
+        let shapes: Vec<u64> = nodes.iter().map(|&node| self.shape(cycle, node, 4)).collect();
         let mut sorted = shapes.clone();
         sorted.sort_unstable();
         let usual = sorted.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).unwrap_or_default();
         if usual.len() == nodes.len() || 4 * usual.len() < 3 * nodes.len() {
             return vec![nodes];
+        }
+        // In their own order, a row's cell follows that of the row that it reads.
+        let marked: Vec<(NodeId, bool)> =
+            nodes.iter().zip(&shapes).map(|(&node, &shape)| (node, shape == usual[0])).collect();
+        let runs: Vec<_> = marked.chunk_by(|a, b| a.1 == b.1).collect();
+        if runs.len() <= 3 {
+            return runs.into_iter().map(|run| run.iter().map(|row| row.0).collect()).collect();
         }
         [true, false]
             .map(|wanted| {
@@ -69,12 +93,13 @@ impl Scheduler<'_> {
             .into()
     }
 
-    /// A hash of the forms in the expression that only this node uses.
-    fn shape(&self, node: NodeId, depth: usize) -> u64 {
+    /// A hash of the part of the cycle that only this node uses.
+    fn shape(&self, cycle: &Cycle, node: NodeId, depth: usize) -> u64 {
         let operands = self.graph.operands(node);
         let inner =
-            operands.iter().filter(|operand| depth > 0 && operands.len() <= 16 && self.uses[operand.index()] == 1);
-        let inner = inner.fold(0u64, |sum, &operand| sum.wrapping_add(self.shape(operand, depth - 1)));
-        std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, (self.graph.form(node), inner))
+            operands.iter().filter(|operand| depth > 0 && operands.len() <= 16 && cycle.depths.contains_key(operand));
+        let shapes = inner
+            .map(|&operand| if self.uses[operand.index()] == 1 { self.shape(cycle, operand, depth - 1) } else { 1 });
+        FxBuildHasher.hash_one((self.graph.form(node), shapes.fold(0, u64::wrapping_add)))
     }
 }

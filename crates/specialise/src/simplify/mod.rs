@@ -9,7 +9,7 @@ use ppl_ir::plan::Callee;
 use rustc_hash::FxHashMap;
 
 use crate::graph::{Call, Form, Graph, NodeId, Operand, Origin, Term};
-use crate::trace::{self, Trace, symbol};
+use crate::trace::{self, SiteInfo, Trace, symbol};
 use sums::{Sum, Sums};
 
 pub struct Roots {
@@ -20,7 +20,7 @@ pub struct Roots {
     pub outlined: Vec<NodeId>,
 }
 
-pub fn simplify(trace: Trace) -> (Graph, Roots) {
+pub fn simplify(trace: Trace, sites: &mut [SiteInfo]) -> (Graph, Roots) {
     let graph = Graph::with_primitives(trace.primitives.clone());
     let mut simplifier = Simplifier {
         uses: uses(&trace),
@@ -32,6 +32,8 @@ pub fn simplify(trace: Trace) -> (Graph, Roots) {
         trace,
     };
     for number in 0..simplifier.trace.operations.len() {
+        let site = &mut sites[simplifier.trace.operations[number].site as usize];
+        (site.traced, site.is_used) = (site.traced + 1, site.is_used || simplifier.uses[number] > 0);
         let is_wanted = simplifier.uses[number] > 0 && !simplifier.is_deferred(number);
         let value = if is_wanted { simplifier.operation(number) } else { Scaled::default() };
         simplifier.values.push(value);

@@ -18,7 +18,7 @@ use crate::graph::{Form, Graph, NodeId, Origin, Term};
 const MAX_WORK: usize = 1 << 32;
 
 /// What is left of a column, relative to its size, once it depends on those before it.
-const RANK_TOLERANCE: f64 = 1e-14;
+const RANK_TOLERANCE: f64 = 1e-13;
 
 /// So many similar rows of the factor make a column of their own.
 const OWN_COLUMN: usize = 8;
@@ -185,7 +185,7 @@ impl Rows {
             let (pivot, later) = columns[j * height..].split_at_mut(height);
             let square = dot(pivot, pivot);
             let norm = square.sqrt();
-            if norm <= floors[j] || rows.len() == height {
+            if norm <= floors[j] {
                 continue;
             }
             let mut row = Row { terms: self.terms.len()..0, offset: 0.0 };
@@ -200,7 +200,7 @@ impl Rows {
                 let entry = norm * if j == 0 { project() + project() } else { project() };
                 if k == width {
                     row.offset = entry;
-                } else if entry.abs() > 0.01 * floors[k] {
+                } else if entry.abs() > 0.001 * floors[k] {
                     self.terms.push((support[k], entry));
                 }
             }

@@ -80,6 +80,7 @@ impl Sums {
         sum.merge();
         if sum.terms.len() > 1 && self.depth < MAX_DEPTH {
             self.depth += 1;
+            self.cancel_divisor(&mut sum);
             self.pair_outcomes(&mut sum);
             if sum.terms.len() >= SEVERAL {
                 self.inline_forms(&mut sum);
@@ -113,14 +114,14 @@ impl Sums {
             let nodes = [(left, a), (right, b)].map(|term| self.scaled(origin.part("scaled"), term));
             return self.product(origin, (nodes[0], 1.0), (nodes[1], 1.0));
         }
-        let inverts = |x: NodeId, y: NodeId| self.graph.form(x) == Form::Reciprocal && self.graph.operands(x) == [y];
+
         match (self.graph.as_constant(left), self.graph.as_constant(right)) {
             (Some(x), Some(y)) => (self.graph.constant(a * x * (b * y)), 1.0),
             (Some(0.0), _) | (_, Some(0.0)) => (self.graph.constant(0.0), 1.0),
             (Some(x), _) if (a * b * x).is_normal() => (right, a * b * x),
             (_, Some(y)) if (a * b * y).is_normal() => (left, a * b * y),
             _ if left == right => (self.graph.intern(origin, Form::Square, &[left]), a * b),
-            _ if self.depth > 0 && (inverts(left, right) || inverts(right, left)) => (self.graph.constant(a * b), 1.0),
+
             _ => (self.graph.intern(origin, Form::Op(Op::Multiply), &[left, right]), a * b),
         }
     }
@@ -129,6 +130,30 @@ impl Sums {
         match self.graph.as_constant(node) {
             Some(value) => (self.graph.constant((scale * value).recip()), 1.0),
             None => (self.graph.intern(origin, Form::Reciprocal, &[node]), scale.recip()),
+        }
+    }
+
+    /// `sum(x[k] / sum(x))  =>  1`, so that a softmax needs no check that it is a simplex.
+    fn cancel_divisor(&mut self, sum: &mut Sum) {
+        let graph = &self.graph;
+        let quotient = |node: NodeId| match (graph.form(node), graph.operands(node)) {
+            (Form::Op(Op::Multiply), &[dividend, reciprocal]) if graph.form(reciprocal) == Form::Reciprocal => {
+                Some((dividend, reciprocal))
+            }
+            _ => None,
+        };
+        let (first, scale) = sum.terms[0];
+        let Some((_, reciprocal)) = quotient(first) else { return };
+        let Some(divisor) = graph.as_linear(graph.operands(reciprocal)[0]) else { return };
+        let is_share = |(&(node, weight), (part, part_weight)): (&Term, Term)| {
+            quotient(node) == Some((part, reciprocal)) && weight == scale && part_weight == 1.0
+        };
+        if divisor.offset == 0.0
+            && divisor.nodes.len() == sum.terms.len()
+            && sum.terms.iter().zip(divisor.terms()).all(is_share)
+        {
+            sum.offset += scale;
+            sum.terms.clear();
         }
     }
 
@@ -202,8 +227,11 @@ impl Sums {
                 .iter()
                 .flat_map(|(_, factors)| factors)
                 .for_each(|&factor| *counts.entry(factor).or_default() += 1);
-            // Many small groups of plain products would only break up a good kernel. Squares may yet collapse.
-            let smallest = if is_square { SEVERAL } else { SEVERAL.max(terms.len() / 4) };
+            // Many small groups would only break up a good kernel, unless they are squares with enough rows to collapse.
+            let width = products.first().map_or(0, |(_, factors)| {
+                factors.iter().map(|&factor| self.graph.operands(factor).len()).max().unwrap_or(0)
+            });
+            let smallest = SEVERAL.max((terms.len() / 4).min(if is_square { 2 * width + 2 } else { usize::MAX }));
             let mut members: Vec<(NodeId, NodeId, Term)> = Vec::new();
             for (term, [a, b]) in products {
                 let (shared, rest) = if counts[&a] > counts[&b] { (a, b) } else { (b, a) };

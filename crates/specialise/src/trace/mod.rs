@@ -40,6 +40,10 @@ pub struct SiteInfo {
     pub span: Span,
     /// Whether it ever ran under a branch on a parameter, or may be left unused by a select.
     pub guarded: bool,
+    /// How many operations it added to the trace, whether the density needs any, and how many nodes remain of them.
+    pub traced: u32,
+    pub is_used: bool,
+    pub kept: u32,
 }
 
 pub fn trace(module: &Module, globals: &[Global], entry: FunctionId, dimension: usize) -> Result<Traced, Refusal> {
@@ -227,7 +231,7 @@ impl Tracer {
     fn at(&mut self, site: Site) {
         let guarded = self.is_guarded();
         let info = &mut self.sites[site as usize];
-        *info = SiteInfo { span: self.span, guarded: info.guarded || guarded };
+        (info.span, info.guarded) = (self.span, info.guarded || guarded);
         self.trace.site = site;
     }
 
