@@ -58,17 +58,17 @@ pub struct SampleArguments {
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = count(1, MAX_CHAINS))]
     pub chains: usize,
     /// Tuning iterations per chain, which are not saved
-    #[arg(long, value_name = "N", default_value_t = Settings::default().warmup, value_parser = count(0, MAX_DRAWS))]
-    pub warmup: usize,
+    #[arg(long, value_name = "N", value_parser = count(0, MAX_DRAWS))]
+    pub warmup: Option<usize>,
     /// Saved draws per chain
-    #[arg(long, value_name = "N", default_value_t = Settings::default().draws, value_parser = count(1, MAX_DRAWS))]
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = count(1, MAX_DRAWS))]
     pub draws: usize,
     /// Threads to use; the draws do not depend on it [default: from the cores and the chains]
     #[arg(long, value_name = "N", value_parser = count(1, MAX_THREADS))]
     pub threads: Option<usize>,
     /// The acceptance rate that warmup aims for; a higher one gives smaller steps
-    #[arg(long, value_name = "RATE", default_value_t = Settings::default().target_accept, value_parser = fraction)]
-    pub target_accept: f64,
+    #[arg(long, value_name = "RATE", value_parser = fraction)]
+    pub target_accept: Option<f64>,
     /// A trajectory doubles at most this many times
     #[arg(long, value_name = "N", default_value_t = Settings::default().max_depth)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_DEPTH)))]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use ppl_infer::{Draw, Rng, Settings, Sink, Stream};
+use ppl_infer::{Draw, Rng, Sampler, Settings, Sink, Stream};
 use ppl_io::{Block, ChainWriter, Destination, FitError, NewFit, Outcome, RunSettings, SAMPLER_COLUMNS, Timings};
 use ppl_model::{Diagnostic, Evaluator, Model, Program};
 
@@ -18,7 +18,15 @@ pub fn run(arguments: &SampleArguments) -> Result<(), Failure> {
     let &SampleArguments { chains, warmup, draws, target_accept, max_depth, .. } = arguments;
     let seed = arguments.seed.unwrap_or_else(|| rand::random::<u32>().into());
     let threads = rayon::current_num_threads();
-    let recorded = RunSettings { method: "nuts".into(), chains, warmup, draws, threads, target_accept, max_depth };
+    let recorded = RunSettings {
+        method: "nuts".into(),
+        chains,
+        warmup: warmup.unwrap_or(0),
+        draws,
+        threads,
+        target_accept: target_accept.unwrap_or(0.8),
+        max_depth,
+    };
     let start = Instant::now();
     let mut lap_start = start;
     let mut lap = || std::mem::replace(&mut lap_start, Instant::now()).elapsed().as_secs_f64();
@@ -33,9 +41,9 @@ pub fn run(arguments: &SampleArguments) -> Result<(), Failure> {
     let chosen = report::choose(&columns, &arguments.table.variables)?;
     let compile_seconds = lap() + checking.as_secs_f64();
 
-    let settings = Settings { seed, warmup, draws, target_accept, max_depth };
+    let settings = Settings { seed, chains, warmup, target_accept, max_depth, ..Settings::default() };
     let Sampled { kept, gradient_evaluations, rejected_outputs } =
-        run_chains(&model, &settings, chains, &fit, &columns)?;
+        run_chains(&model, &settings, draws, &fit, &columns)?;
     let sample_seconds = lap();
 
     let blocks: Box<dyn Iterator<Item = _>> = match kept {
@@ -88,12 +96,13 @@ struct Sampled {
 fn run_chains(
     model: &Model,
     settings: &Settings,
-    chains: usize,
+    draws: usize,
     fit: &NewFit,
     columns: &[String],
 ) -> Result<Sampled, Failure> {
-    let progress = progress_bar(chains as u64 * (settings.warmup + settings.draws) as u64);
-    let values_per_chain = settings.draws.saturating_mul(columns.len());
+    let chains = settings.chains;
+    let progress = progress_bar((chains * draws) as u64);
+    let values_per_chain = draws.saturating_mul(columns.len());
     let keeps_draws = values_per_chain <= DRAWS_BUDGET / size_of::<f64>() / chains;
     let recorder = |index| {
         Ok(Recorder {
@@ -107,8 +116,10 @@ fn run_chains(
         })
     };
     let mut recorders = (0..chains).map(recorder).collect::<Result<Vec<_>, FitError>>()?;
-    let gradient_evaluations =
-        ppl_infer::sample(settings, || model.evaluator(), &mut recorders).map_err(|stop| stop.explain(model))?;
+    let mut sampler =
+        Sampler::warm_up(settings, || model.evaluator(), |_| {}).map_err(|error| Stop::Chain(error).explain(model))?;
+    sampler.draw(draws, &mut recorders).map_err(|stop| stop.explain(model))?;
+    let gradient_evaluations = sampler.gradient_evaluations();
 
     let rejected_outputs = recorders.iter().map(|recorder| recorder.rejected_outputs).sum();
     let tables = recorders.into_iter().map(|recorder| recorder.writer.finish().map(|()| recorder.rows));
@@ -145,10 +156,6 @@ impl Recorder<'_> {
 impl<'m> Sink<Evaluator<'m>> for Recorder<'_> {
     type Error = Stop;
 
-    fn warmed(&mut self) {
-        self.tick();
-    }
-
     fn record(&mut self, draw: Draw<'_>, evaluator: &mut Evaluator<'m>) -> Result<(), Stop> {
         let start = if self.keeps_draws { self.rows.len() } else { 0 };
         self.rows.resize(start + self.width, f64::NAN);
@@ -158,7 +165,7 @@ impl<'m> Sink<Evaluator<'m>> for Recorder<'_> {
             draw.acceptance,
             draw.step_size,
             draw.depth.into(),
-            draw.leapfrogs.into(),
+            draw.leapfrogs as f64,
             draw.divergent.into(),
             draw.energy,
         ]);

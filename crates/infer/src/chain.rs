@@ -1,21 +1,26 @@
-//! One Markov chain: a start, then transitions, the first of which tune the sampler.
+//! One Markov chain.
 
-use crate::adapt::Adaptation;
+use rayon::prelude::*;
+
 use crate::hamiltonian::Hamiltonian;
 use crate::nuts::{Nuts, Transition};
-use crate::{Density, Error, Rng, Settings, Stream, start};
+use crate::step_size::StepSearch;
+use crate::window::Trace;
+use crate::{Density, Error, Rng};
 
 /// No proper posterior has mass this far out, and squares of such numbers are still finite.
 const RUNAWAY: f64 = 1e100;
 
-pub struct Chain<D> {
-    hamiltonian: Hamiltonian<D>,
-    nuts: Nuts,
-    adaptation: Adaptation,
-    step_size: f64,
-    rng: Rng,
+/// The alignment keeps threads off each other's cache lines.
+#[repr(align(128))]
+pub(crate) struct Chain<D> {
+    pub hamiltonian: Hamiltonian<D>,
+    pub nuts: Nuts,
+    pub step_size: f64,
+    pub rng: Rng,
 }
 
+/// With thinning, `leapfrogs` and `divergent` cover all transitions since the previous draw, and `depth` is their greatest.
 #[derive(Clone, Copy, Debug)]
 pub struct Draw<'a> {
     pub position: &'a [f64],
@@ -24,68 +29,77 @@ pub struct Draw<'a> {
     pub acceptance: f64,
     pub step_size: f64,
     pub depth: u32,
-    pub leapfrogs: u32,
+    pub leapfrogs: u64,
     pub divergent: bool,
     pub energy: f64,
 }
 
+/// Works on all chains side by side. Of several failures it gives the first chain's, whichever came sooner.
+pub(crate) fn each_chain<D: Density + Send, T: Send>(
+    chains: &mut [Chain<D>],
+    work: impl Fn(usize, &mut Chain<D>) -> Result<T, Error<D::Error>> + Sync,
+) -> Result<Vec<T>, Error<D::Error>> {
+    let chains = chains.par_iter_mut().with_max_len(1).enumerate();
+    chains.map(|(index, chain)| work(index, chain)).collect::<Vec<_>>().into_iter().collect()
+}
+
 impl<D: Density> Chain<D> {
-    /// Finds a start for the chain numbered `index`, whose first `settings.warmup` transitions will adapt.
-    pub fn warming_up(density: D, settings: &Settings, index: usize) -> Result<Self, Error<D::Error>> {
-        let mut rng = Stream::Sampler.rng(settings.seed, index);
-        let mut hamiltonian = Hamiltonian::new(density);
-        let start = start::find(&mut hamiltonian, &mut rng)?;
-        let adaptation = Adaptation::new(settings, &start, hamiltonian.scales_mut());
-        let mut chain =
-            Self { hamiltonian, nuts: Nuts::new(start, settings.max_depth), adaptation, step_size: 0.0, rng };
-        if chain.has_parameters() {
-            chain.restart_step_size(1.0)?;
-        }
-        Ok(chain)
+    pub fn new(density: D, rng: Rng) -> Self {
+        Self { nuts: Nuts::new(density.dimension()), hamiltonian: Hamiltonian::new(density), step_size: 1.0, rng }
     }
 
-    /// Makes one transition, and lends the density along with the draw.
-    pub fn advance(&mut self) -> Result<(Draw<'_>, &mut D), Error<D::Error>> {
-        let step_size = self.step_size;
-        let mut transition = Transition::default();
-        if self.has_parameters() {
-            transition = self.nuts.transition(&mut self.hamiltonian, step_size, &mut self.rng)?;
-            if !self.adaptation.is_finished() {
-                self.adapt(&transition)?;
-            }
+    pub fn position(&self) -> &[f64] {
+        self.nuts.current().position()
+    }
+
+    /// Must follow any change to the metric or the density.
+    pub fn move_to(&mut self, position: &[f64]) -> Result<(), D::Error> {
+        self.nuts.move_to(&mut self.hamiltonian, position)
+    }
+
+    /// Makes `thin` transitions, and lends the density along with the draw.
+    pub fn draw(&mut self, thin: usize) -> Result<(Draw<'_>, &mut D), D::Error> {
+        let mut all = Transition::default();
+        for _ in 0..thin {
+            let latest = self.transition()?;
+            all = Transition {
+                depth: all.depth.max(latest.depth),
+                leapfrogs: all.leapfrogs + latest.leapfrogs,
+                divergent: all.divergent | latest.divergent,
+                ..latest
+            };
         }
-        let Transition { acceptance, depth, leapfrogs, divergent, energy, .. } = transition;
+        let Transition { acceptance, depth, leapfrogs, divergent, energy } = all;
         let state = self.nuts.current();
-        let (position, log_density) = (state.position(), state.log_density);
+        let (position, log_density, step_size) = (state.position(), state.log_density, self.step_size);
         let draw = Draw { position, log_density, acceptance, step_size, depth, leapfrogs, divergent, energy };
         Ok((draw, &mut self.hamiltonian.density))
     }
 
-    /// Every evaluation so far, those of the start and the warmup included.
-    pub fn gradient_evaluations(&self) -> u64 {
-        self.hamiltonian.evaluations
-    }
-
-    fn has_parameters(&self) -> bool {
-        !self.nuts.current().position().is_empty()
-    }
-
-    fn adapt(&mut self, transition: &Transition) -> Result<(), Error<D::Error>> {
-        let state = self.nuts.current();
-        if state.position().iter().any(|x| x.abs() > RUNAWAY) {
-            return Err(self.improper());
+    /// Makes `length` transitions while it tunes the step size, and keeps every `stride`th state.
+    pub fn explore(&mut self, length: usize, stride: usize, target_accept: f64) -> Result<Trace, Error<D::Error>> {
+        let mut search = StepSearch::new(self.step_size, target_accept);
+        let mut trace = Trace::with_capacity(length / stride, self.position().len());
+        for iteration in 1..=length {
+            let transition = self.transition()?;
+            self.step_size = search.observe(transition.acceptance);
+            trace.leapfrogs += transition.leapfrogs;
+            trace.divergences += usize::from(transition.divergent);
+            if iteration % stride == 0 {
+                trace.push(self.nuts.current());
+            }
+            self.check_within(RUNAWAY)?;
         }
-        let rescaled = self.adaptation.observe(transition, state, self.hamiltonian.scales_mut());
-        self.step_size = self.adaptation.step_size();
-        if rescaled { self.restart_step_size(self.step_size) } else { Ok(()) }
+        self.step_size = search.best();
+        Ok(trace)
     }
 
-    /// Doubles or halves `guess` until one leapfrog step is accepted about half the time, and adapts from there.
-    fn restart_step_size(&mut self, guess: f64) -> Result<(), Error<D::Error>> {
+    /// Doubles or halves the step size to the longest at which one leapfrog step is accepted about half the time.
+    pub fn guess_step_size(&mut self) -> Result<(), D::Error> {
         self.nuts.refresh_momentum(&mut self.rng);
         let mut is_accepted =
-            |step_size| self.nuts.trial_step(&mut self.hamiltonian, step_size).map(|error| error < 2f64.ln());
-        let mut step_size = guess;
+            |step_size| self.nuts.trial_step(&mut self.hamiltonian, step_size).map(|error| error.abs() < 2f64.ln());
+        let mut step_size = self.step_size;
         if is_accepted(step_size)? {
             while step_size < RUNAWAY && is_accepted(2.0 * step_size)? {
                 step_size *= 2.0;
@@ -97,13 +111,21 @@ impl<D: Density> Chain<D> {
             }
         }
         self.step_size = step_size;
-        self.adaptation.restart_step_size(step_size);
         Ok(())
     }
 
-    fn improper(&self) -> Error<D::Error> {
-        let position = self.nuts.current().position().to_vec();
+    /// Calls the posterior improper if a coordinate is beyond `limit`.
+    pub fn check_within(&self, limit: f64) -> Result<(), Error<D::Error>> {
+        let position = self.position();
+        if position.iter().all(|value| value.abs() <= limit) {
+            return Ok(());
+        }
         let furthest = (0..position.len()).max_by(|&a, &b| position[a].abs().total_cmp(&position[b].abs()));
-        Error::Improper { coordinate: furthest.unwrap_or_default(), position }
+        Err(Error::Improper { coordinate: furthest.unwrap_or_default(), position: position.to_vec() })
+    }
+
+    #[inline]
+    fn transition(&mut self) -> Result<Transition, D::Error> {
+        self.nuts.transition(&mut self.hamiltonian, self.step_size, &mut self.rng)
     }
 }

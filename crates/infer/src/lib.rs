@@ -1,14 +1,23 @@
 //! Inference algorithms over a differentiable density.
 
-mod adapt;
 mod chain;
+mod fisher;
 mod hamiltonian;
+pub mod lbfgs;
+mod metric;
 mod nuts;
 mod sample;
+mod settings;
 mod start;
+mod step_size;
+mod stuck;
+mod warmup;
+mod window;
 
-pub use chain::{Chain, Draw};
-pub use sample::{Settings, Sink, Stream, sample};
+pub use chain::Draw;
+pub use sample::{Sampler, Sink, Stream};
+pub use settings::{MetricKind, Settings};
+pub use warmup::{Restart, Tuning};
 
 /// The deepest tree that [`Settings::max_depth`] may ask for.
 pub const MAX_DEPTH: u32 = 25;
@@ -21,6 +30,11 @@ pub trait Density {
     type Error: Send;
 
     fn dimension(&self) -> usize;
+
+    /// Roughly the nanoseconds that one evaluation takes. It must be counted, not timed: the draws depend on it.
+    fn cost(&self) -> f64 {
+        20.0 + 5.0 * self.dimension() as f64
+    }
 
     /// The log density at `position`, with its gradient written to `gradient`.
     /// A rejected point is `Ok(f64::NEG_INFINITY)`; any value or gradient that is not finite counts as one.

@@ -7,7 +7,7 @@ use std::hint::select_unpredictable;
 
 use rand::RngExt;
 
-use crate::hamiltonian::{Hamiltonian, State};
+use crate::hamiltonian::{Hamiltonian, Split, State, is_steady};
 use crate::{Density, MAX_DEPTH, Rng};
 
 /// An energy error beyond which the integrator has left the trajectory.
@@ -20,7 +20,9 @@ type Slot = usize;
 pub(crate) struct Nuts {
     states: Vec<State>,
     current: Slot,
-    max_depth: u32,
+    pub max_depth: u32,
+    /// Whether a step that upsets the energy is taken again in parts.
+    pub splits_steps: bool,
     /// Finished subtrees that wait for a sibling, largest first.
     waiting: Vec<Subtree>,
 }
@@ -29,10 +31,9 @@ pub(crate) struct Nuts {
 pub(crate) struct Transition {
     pub acceptance: f64,
     pub depth: u32,
-    pub leapfrogs: u32,
+    pub leapfrogs: u64,
     pub divergent: bool,
     pub energy: f64,
-    pub moved: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -52,14 +53,14 @@ struct Tally {
     old_weight: f64,
     new_weight: f64,
     acceptance: f64,
-    leapfrogs: u32,
+    steps: u32,
     divergent: bool,
 }
 
 impl Nuts {
-    pub fn new(start: State, max_depth: u32) -> Self {
-        let max_depth = max_depth.clamp(1, MAX_DEPTH);
-        Self { states: vec![start], current: 0, max_depth, waiting: Vec::with_capacity(max_depth as usize) }
+    pub fn new(dimension: usize) -> Self {
+        let (states, waiting) = (vec![State::new(dimension)], Vec::with_capacity(MAX_DEPTH as usize));
+        Self { states, current: 0, max_depth: 1, splits_steps: false, waiting }
     }
 
     /// Doubles a trajectory through the current state until it turns, and moves to one of its states.
@@ -73,8 +74,8 @@ impl Nuts {
         let mut tally = Tally { initial_energy: self.current().energy(), old_weight: 1.0, ..Tally::default() };
         // The earliest state and the latest.
         let mut ends = [self.current; 2];
-        let (mut depth, mut moved) = (0, false);
-        while depth < self.max_depth {
+        let (mut depth, evaluations) = (0, hamiltonian.evaluations);
+        while depth < self.max_depth.clamp(1, MAX_DEPTH) {
             let side = usize::from(rng.random::<bool>());
             let direction = [-1.0, 1.0][side];
             let held = 1 << ends[0] | 1 << ends[1] | 1 << self.current;
@@ -87,16 +88,15 @@ impl Nuts {
             // Favouring the new half moves further, and leaves the distribution unchanged.
             let accepted = rng.random::<f64>() * tally.old_weight < tally.new_weight;
             self.current = select_unpredictable(accepted, proposal, self.current);
-            moved |= accepted;
             tally.old_weight += std::mem::take(&mut tally.new_weight);
             ends[side] = new.last;
             if self.turns(hamiltonian, old, new, direction) {
                 break;
             }
         }
-        let Tally { acceptance, leapfrogs, divergent, .. } = tally;
-        let acceptance = acceptance / f64::from(leapfrogs);
-        Ok(Transition { acceptance, depth, leapfrogs, divergent, energy: self.current().energy(), moved })
+        let Tally { acceptance, steps, divergent, .. } = tally;
+        let (acceptance, leapfrogs) = (acceptance / f64::from(steps), hamiltonian.evaluations - evaluations);
+        Ok(Transition { acceptance, depth, leapfrogs, divergent, energy: self.current().energy() })
     }
 
     /// Builds `2^depth` states beyond `old` and picks one by weight, unless they diverge or turn among themselves.
@@ -112,8 +112,21 @@ impl Nuts {
         self.waiting.clear();
         let (mut newest, mut proposal) = (old, old.last);
         for count in 1..=1u32 << depth {
-            let (leaf, pair_turns) = self.leapfrog(hamiltonian, newest.last, newest.held | 1 << proposal, step)?;
-            let Some(weight) = tally.weigh(self.states[leaf].energy()) else { return Ok(None) };
+            let splits_steps = self.splits_steps;
+            let (leaf, [from, to]) = self.next_leaf(newest.last, newest.held | 1 << proposal);
+            let mut pair_turns = hamiltonian.leapfrog(from, to, step)?;
+            tally.steps += 1;
+            let is_split = splits_steps && !is_steady(from.energy(), to.energy());
+            if is_split {
+                match hamiltonian.split(from, to, step)? {
+                    Split::Done { turns } => pair_turns = turns,
+                    failure => {
+                        tally.divergent = matches!(failure, Split::Divergent);
+                        return Ok(None);
+                    }
+                }
+            }
+            let Some(weight) = tally.weigh(to.energy(), is_split) else { return Ok(None) };
             proposal = select_unpredictable(rng.random::<f64>() * tally.new_weight <= weight, leaf, proposal);
 
             // As in a binary counter, each trailing zero of `count` completes one more level.
@@ -133,8 +146,13 @@ impl Nuts {
 
     /// The energy error of one step from the current state, which stays current.
     pub fn trial_step<D: Density>(&mut self, hamiltonian: &mut Hamiltonian<D>, step: f64) -> Result<f64, D::Error> {
-        let (leaf, _) = self.leapfrog(hamiltonian, self.current, 1 << self.current, step)?;
-        Ok(self.states[leaf].energy() - self.current().energy())
+        let (_, [from, to]) = self.next_leaf(self.current, 1 << self.current);
+        hamiltonian.leapfrog(from, to, step)?;
+        Ok(to.energy() - from.energy())
+    }
+
+    pub fn move_to<D: Density>(&mut self, hamiltonian: &mut Hamiltonian<D>, position: &[f64]) -> Result<(), D::Error> {
+        hamiltonian.place(&mut self.states[self.current], position)
     }
 
     pub fn refresh_momentum(&mut self, rng: &mut Rng) {
@@ -146,20 +164,14 @@ impl Nuts {
         &self.states[self.current]
     }
 
+    /// The lowest free slot, with the states to step from and into.
     #[inline]
-    fn leapfrog<D: Density>(
-        &mut self,
-        hamiltonian: &mut Hamiltonian<D>,
-        from: Slot,
-        held: u64,
-        step: f64,
-    ) -> Result<(Slot, bool), D::Error> {
+    fn next_leaf(&mut self, from: Slot, held: u64) -> (Slot, [&mut State; 2]) {
         let leaf = held.trailing_ones() as Slot;
         if leaf == self.states.len() {
             self.states.push(self.states[from].clone());
         }
-        let [from, to] = self.states.get_disjoint_mut([from, leaf]).expect("the edge of a tree is held");
-        Ok((leaf, hamiltonian.leapfrog(from, to, step)?))
+        (leaf, self.states.get_disjoint_mut([from, leaf]).expect("the edge of a tree is held"))
     }
 
     #[inline]
@@ -169,10 +181,10 @@ impl Nuts {
 }
 
 impl Tally {
-    /// Counts a new leaf and returns its weight, or `None` if it diverges.
+    /// Returns a new leaf's weight, or `None` if it diverges. A split step counts as refused, so that warmup
+    /// shortens steps that often need splitting.
     #[inline]
-    fn weigh(&mut self, energy: f64) -> Option<f64> {
-        self.leapfrogs += 1;
+    fn weigh(&mut self, energy: f64, is_split: bool) -> Option<f64> {
         let gain = self.initial_energy - energy;
         if gain < -DIVERGENCE {
             self.divergent = true;
@@ -185,7 +197,9 @@ impl Tally {
             self.shift = gain;
         }
         let weight = (gain - self.shift).exp();
-        self.acceptance += if self.shift == 0.0 { weight } else { gain.exp() }.min(1.0);
+        if !is_split {
+            self.acceptance += if self.shift == 0.0 { weight } else { gain.exp() }.min(1.0);
+        }
         self.new_weight += weight;
         Some(weight)
     }

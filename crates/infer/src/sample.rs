@@ -5,58 +5,60 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rand::{Rng as _, SeedableRng};
 use rayon::prelude::*;
 
-use crate::{Chain, Density, Draw, Error, Rng};
+use crate::chain::Chain;
+use crate::warmup::Warmup;
+use crate::{Density, Draw, Error, Rng, Settings, Tuning, start};
 
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    pub seed: u64,
-    pub warmup: usize,
-    pub draws: usize,
-    pub target_accept: f64,
-    /// From 1 to [`crate::MAX_DEPTH`].
-    pub max_depth: u32,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { seed: 0, warmup: 1000, draws: 1000, target_accept: 0.8, max_depth: 10 }
-    }
+/// Chains that have warmed up. They run on rayon's current pool, and their draws do not depend on its size.
+pub struct Sampler<D> {
+    chains: Vec<Chain<D>>,
+    tuning: Tuning,
 }
 
 /// Where one chain's draws go.
 pub trait Sink<D: Density>: Send {
     type Error: From<Error<D::Error>> + Send;
 
-    /// Called after each warmup iteration.
-    fn warmed(&mut self) {}
-
     /// `density` is lent for computing the draw's outputs.
     fn record(&mut self, draw: Draw<'_>, density: &mut D) -> Result<(), Self::Error>;
 }
 
-/// Runs one chain per sink on rayon's current pool, and counts the gradients of all.
-/// The first failure stops every chain.
-pub fn sample<D: Density, S: Sink<D>>(
-    settings: &Settings,
-    new_density: impl Fn() -> D + Sync,
-    sinks: &mut [S],
-) -> Result<u64, S::Error> {
-    let failed = AtomicBool::new(false);
-    let going = |_: &usize| !failed.load(Ordering::Relaxed);
-    let run = |index: usize, sink: &mut S| {
-        let mut chain = Chain::warming_up(new_density(), settings, index)?;
-        for _ in (0..settings.warmup).take_while(going) {
-            chain.advance()?;
-            sink.warmed();
-        }
-        for _ in (0..settings.draws).take_while(going) {
-            let (draw, density) = chain.advance()?;
-            sink.record(draw, density)?;
-        }
-        Ok(chain.gradient_evaluations())
-    };
-    let chains = sinks.par_iter_mut().with_max_len(1).enumerate();
-    chains.map(|(index, sink)| run(index, sink).inspect_err(|_| failed.store(true, Ordering::Relaxed))).sum()
+impl<D: Density + Send> Sampler<D> {
+    /// Starts and tunes the chains, of which there must be at least one. `progress` hears the iterations done so far.
+    pub fn warm_up(
+        settings: &Settings,
+        new_density: impl Fn() -> D + Sync,
+        progress: impl Fn(usize),
+    ) -> Result<Self, Error<D::Error>> {
+        let new_chain = |index| Chain::new(new_density(), Stream::Sampler.rng(settings.seed, index));
+        let mut chains: Vec<_> = (0..settings.chains).into_par_iter().map(new_chain).collect();
+        start::place(&mut chains, settings)?;
+        let tuning = Warmup::new(&mut chains, settings, &progress).run()?;
+        Ok(Self { chains, tuning })
+    }
+
+    /// Gives each chain's next `count` draws to its sink. The first failure stops every chain.
+    pub fn draw<S: Sink<D>>(&mut self, count: usize, sinks: &mut [S]) -> Result<(), S::Error> {
+        let failed = AtomicBool::new(false);
+        let run = |(chain, sink): (&mut Chain<D>, &mut S)| {
+            let thin = if chain.position().is_empty() { 0 } else { self.tuning.thin };
+            (0..count).take_while(|_| !failed.load(Ordering::Relaxed)).try_for_each(|_| {
+                let (draw, density) = chain.draw(thin).map_err(Error::Density)?;
+                sink.record(draw, density)
+            })
+        };
+        let pairs = self.chains.par_iter_mut().zip(sinks).with_max_len(1);
+        pairs.try_for_each(|pair| run(pair).inspect_err(|_| failed.store(true, Ordering::Relaxed)))
+    }
+
+    pub fn tuning(&self) -> &Tuning {
+        &self.tuning
+    }
+
+    /// Every evaluation so far, those of the starts and the warmup included.
+    pub fn gradient_evaluations(&self) -> u64 {
+        self.chains.iter().map(|chain| chain.hamiltonian.evaluations).sum()
+    }
 }
 
 /// A chain's separate uses of random numbers, so that adding a generated quantity leaves its path unchanged.

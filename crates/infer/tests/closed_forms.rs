@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ppl_infer::{Density, Draw, Error, Settings, Sink, sample};
+use ppl_infer::{Density, Draw, Error, Sampler, Settings, Sink};
 
 type Failure = Error<&'static str>;
 
@@ -23,7 +23,7 @@ impl<F: Fn(&[f64], &mut [f64]) -> Result<f64, &'static str>> Density for Functio
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Kept {
     positions: Vec<Vec<f64>>,
-    leapfrogs: u32,
+    leapfrogs: u64,
     divergences: usize,
 }
 
@@ -59,16 +59,17 @@ impl Fit {
 
 fn fit(
     dimension: usize,
-    settings: Settings,
+    (draws, settings): (usize, Settings),
     density: impl Fn(&[f64], &mut [f64]) -> Result<f64, &'static str> + Sync,
 ) -> Result<Fit, Failure> {
     let mut chains = vec![Kept::default(); 4];
-    let gradients = sample(&settings, || Function(dimension, &density), &mut chains)?;
-    Ok(Fit { chains, gradients })
+    let mut sampler = Sampler::warm_up(&settings, || Function(dimension, &density), |_| {})?;
+    sampler.draw(draws, &mut chains)?;
+    Ok(Fit { chains, gradients: sampler.gradient_evaluations() })
 }
 
-fn draws(draws: usize) -> Settings {
-    Settings { draws, ..Settings::default() }
+fn draws(draws: usize) -> (usize, Settings) {
+    (draws, Settings::default())
 }
 
 fn standard_normal(x: &[f64], gradient: &mut [f64]) -> Result<f64, &'static str> {
@@ -111,7 +112,7 @@ fn deep_trees_keep_a_strong_correlation_exact() {
 #[test]
 fn large_energy_errors_leave_a_skewed_density_exact() {
     // The log of an exponential variate.
-    let fit = fit(1, Settings { target_accept: 0.6, ..draws(100_000) }, |x, gradient| {
+    let fit = fit(1, (100_000, Settings { target_accept: Some(0.6), ..Settings::default() }), |x, gradient| {
         gradient[0] = 1.0 - x[0].exp();
         Ok(x[0] - x[0].exp())
     })
@@ -149,7 +150,7 @@ fn every_kind_of_rejection_is_a_wall() {
 fn a_seed_fixes_the_draws_for_any_number_of_threads() {
     let run = |threads, seed| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| fit(7, Settings { seed, ..draws(50) }, standard_normal).unwrap())
+        pool.install(|| fit(7, (50, Settings { seed, ..Settings::default() }), standard_normal).unwrap())
     };
     let reference = run(1, 5);
     assert_eq!(reference, run(3, 5));
@@ -161,10 +162,23 @@ fn a_seed_fixes_the_draws_for_any_number_of_threads() {
 fn counts_every_gradient_at_any_length_of_warmup() {
     for warmup in 0..70 {
         let calls = AtomicU64::new(0);
-        let fit = fit(3, Settings { warmup, max_depth: 2, ..draws(20) }, |x, gradient| {
-            calls.fetch_add(1, Ordering::Relaxed);
-            standard_normal(x, gradient)
-        })
+        let fit = fit(
+            3,
+            (
+                20,
+                Settings {
+                    warmup: Some(warmup),
+                    thin: Some(1),
+                    splits_steps: false,
+                    max_depth: 2,
+                    ..Settings::default()
+                },
+            ),
+            |x, gradient| {
+                calls.fetch_add(1, Ordering::Relaxed);
+                standard_normal(x, gradient)
+            },
+        )
         .unwrap();
         assert_eq!(fit.gradients, calls.into_inner());
         assert!(fit.chains.iter().all(|chain| chain.positions.len() == 20 && chain.leapfrogs <= 3 * 20));
@@ -186,7 +200,7 @@ fn an_improper_posterior_ends() {
 fn no_chain_starts_where_rounding_would_freeze_it() {
     // Outside (-1, 1) the density collapses, as that of an explosive recurrence does.
     for seed in 0..5 {
-        let fit = fit(1, Settings { seed, ..draws(200) }, |x, gradient| {
+        let fit = fit(1, (200, Settings { seed, ..Settings::default() }), |x, gradient| {
             gradient[0] = -400.0 * x[0].powi(399) - 100.0 * x[0];
             Ok(-x[0].powi(400) - 50.0 * x[0] * x[0])
         });
@@ -210,7 +224,7 @@ fn a_fault_stops_the_run() {
 }
 
 #[test]
-fn no_parameters_need_one_evaluation_a_chain() {
+fn no_parameters_need_no_transitions() {
     let fit = fit(0, draws(10), standard_normal).unwrap();
-    assert_eq!((fit.gradients, fit.chains[3].positions.len()), (4, 10));
+    assert_eq!((fit.gradients, fit.chains[3].positions.len()), (8, 10));
 }

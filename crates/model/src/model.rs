@@ -197,6 +197,10 @@ impl Density for Evaluator<'_> {
         self.model.dimension()
     }
 
+    fn cost(&self) -> f64 {
+        self.model.cost()
+    }
+
     #[inline]
     fn evaluate(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64, Error> {
         assert!(position.len() == self.dimension && gradient.len() == self.dimension, "lengths must match the model");

@@ -1,0 +1,50 @@
+//! What a user may choose about the sampler. The defaults choose everything during warmup.
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub seed: u64,
+    pub chains: usize,
+    /// Iterations per chain. `None` goes on until adaptation has settled.
+    pub warmup: Option<usize>,
+    /// Transitions per draw. `None` takes more than one if warmup finds that the chains mix slowly.
+    pub thin: Option<usize>,
+    /// `None` starts at 0.8, and rises if warmup meets divergences.
+    pub target_accept: Option<f64>,
+    /// From 1 to [`crate::MAX_DEPTH`].
+    pub max_depth: u32,
+    /// `None` weighs the gain of each against its cost.
+    pub metric: Option<MetricKind>,
+    /// Unconstrained starting points, which the chains take in turn. A NaN is drawn at random.
+    pub starts: Vec<Vec<f64>>,
+    /// Whether random starts are chosen among several, each improved by L-BFGS.
+    pub searches_starts: bool,
+    /// Whether a chain that is stuck in warmup is moved to where another has been.
+    pub restarts: bool,
+    /// Whether a step that upsets the energy is taken again in parts.
+    pub splits_steps: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MetricKind {
+    Diagonal,
+    LowRank,
+    Dense,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            chains: 4,
+            warmup: None,
+            thin: None,
+            target_accept: None,
+            max_depth: 10,
+            metric: None,
+            starts: Vec::new(),
+            searches_starts: true,
+            restarts: true,
+            splits_steps: true,
+        }
+    }
+}
