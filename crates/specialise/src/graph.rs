@@ -4,6 +4,8 @@
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash, Hasher};
 
+use std::sync::Arc;
+
 use hashbrown::HashTable;
 use ppl_ir::plan::Callee;
 use ppl_ir::{Op, index_types, pad};
@@ -13,6 +15,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::trace::Site;
 
 index_types!(NodeId, ColumnId);
+
+/// The first node is an operand of others, and never their user.
+const NO_USER: NodeId = NodeId(0);
+
+/// Marks the length of a linear node whose weights are a row of a matrix. The matrix's number precedes its terms.
+const BORROWED: u32 = 1 << 31;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
@@ -85,7 +93,12 @@ pub struct Graph {
     terms: Vec<NodeId>,
     /// For each linear node, its offset and then its weights.
     weights: Vec<f64>,
-    /// Each node with its hash.
+    /// Data matrices whose rows serve as weights as they stand.
+    matrices: Vec<Arc<Vec<f64>>>,
+    /// For each node, the first node made whose youngest operand it is. Most nodes are found or ruled out by this alone,
+    /// close to where the last ones were.
+    first_users: Vec<NodeId>,
+    /// The other nodes, each with its hash.
     known: HashTable<(NodeId, u32)>,
     column_ids: FxHashMap<(Origin, Form), ColumnId>,
 }
@@ -121,8 +134,13 @@ impl Graph {
     #[inline]
     pub fn as_linear(&self, id: NodeId) -> Option<Linear<'_>> {
         let Node { form: Form::Linear, fields: [term, weight, length], .. } = self.node(id) else { return None };
-        let (offset, weights) = self.weights[weight.index()..][..=length.index()].split_first()?;
-        Some(Linear { offset: *offset, nodes: &self.terms[term.index()..][..length.index()], weights })
+        let nodes = self.operands(id);
+        if length.0 & BORROWED != 0 {
+            let matrix = &self.matrices[self.terms[term.index() - 1].index()];
+            return Some(Linear { offset: 0.0, nodes, weights: &matrix[weight.index()..][..nodes.len()] });
+        }
+        let (offset, weights) = self.weights[weight.index()..][..=nodes.len()].split_first()?;
+        Some(Linear { offset: *offset, nodes, weights })
     }
 
     /// Any node as a linear form.
@@ -150,7 +168,7 @@ impl Graph {
         let Node { form, fields, .. } = self.node(id);
         match *form {
             Form::Input | Form::Constant | Form::Call => &[],
-            Form::Linear => &self.terms[fields[0].index()..][..fields[2].index()],
+            Form::Linear => &self.terms[fields[0].index()..][..(fields[2].0 & !BORROWED) as usize],
             Form::Op(op) => &fields[..op.arity()],
             Form::Square | Form::Reciprocal | Form::Output => &fields[..1],
             Form::Primitive(number) => &fields[..self.primitives[number as usize].arity],
@@ -182,6 +200,7 @@ impl Graph {
             self.columns.push(origin);
         }
         self.nodes.push(Node { form, column, fields: pad(fields) });
+        self.first_users.push(NO_USER);
         NodeId(self.nodes.len() as u32 - 1)
     }
 
@@ -192,58 +211,104 @@ impl Graph {
 
     pub fn find(&self, form: Form, operands: &[NodeId]) -> Option<NodeId> {
         let key = key(form, pad(operands));
-        self.lookup(short_hash(&key), |id| self::key(self.form(id), self.node(id).fields) == key)
+        self.lookup(
+            youngest(form, operands),
+            || short_hash(&key),
+            |id| self::key(self.form(id), self.node(id).fields) == key,
+        )
     }
 
     pub fn intern(&mut self, origin: Origin, form: Form, operands: &[NodeId]) -> NodeId {
         self.find(form, operands).unwrap_or_else(|| {
             let id = self.push(origin, form, operands);
-            self.remember(id, short_hash(&key(form, pad(operands))))
+            self.remember(id, youngest(form, operands), || short_hash(&key(form, pad(operands))))
         })
     }
 
+    /// Readies the rows of a row-major matrix to be linear forms in `nodes`, which are in order. Gives their terms' place.
+    pub fn borrow(&mut self, matrix: Arc<Vec<f64>>, nodes: &[NodeId]) -> usize {
+        self.terms.push(NodeId(self.matrices.len() as u32));
+        self.matrices.push(matrix);
+        self.terms.extend(nodes);
+        self.terms.len() - nodes.len()
+    }
+
+    pub fn push_borrowed(&mut self, origin: Origin, terms: usize, row: usize, width: usize) -> NodeId {
+        self.push(origin, Form::Linear, &[terms as u32, (row * width) as u32, width as u32 | BORROWED].map(NodeId))
+    }
+
     /// `terms` are in order, with no node twice and no zero weight.
-    pub fn find_linear(&self, offset: f64, terms: &[Term]) -> Result<NodeId, u32> {
+    pub fn find_linear(&self, offset: f64, terms: &[Term]) -> Option<NodeId> {
         if let [(node, 1.0)] = *terms
             && offset == 0.0
         {
-            return Ok(node);
+            return Some(node);
         }
-        let mut hasher = FxBuildHasher.build_hasher();
-        terms.iter().for_each(|&(node, weight)| (node, mixed(weight)).hash(&mut hasher));
-        mixed(offset + 0.0).hash(&mut hasher);
-        let hash = hasher.finish() as u32;
+
         let is_same = |linear: Linear| linear.offset == offset && linear.terms().eq(terms.iter().copied());
-        self.lookup(hash, |id| self.as_linear(id).is_some_and(is_same)).ok_or(hash)
+        self.lookup(
+            terms.last().map(|term| term.0),
+            || linear_hash(offset, terms),
+            |id| self.as_linear(id).is_some_and(is_same),
+        )
     }
 
     pub fn intern_linear(&mut self, origin: Origin, offset: f64, terms: &[Term]) -> NodeId {
         if terms.is_empty() {
             return self.constant(offset);
         }
-        self.find_linear(offset, terms).unwrap_or_else(|hash| {
+        self.find_linear(offset, terms).unwrap_or_else(|| {
             let fields = [self.terms.len(), self.weights.len(), terms.len()].map(|field| NodeId(field as u32));
             self.terms.extend(terms.iter().map(|term| term.0));
             self.weights.push(offset);
             self.weights.extend(terms.iter().map(|term| term.1));
             let id = self.push(origin, Form::Linear, &fields);
-            self.remember(id, hash)
+            self.remember(id, terms.last().map(|term| term.0), || linear_hash(offset, terms))
         })
     }
 
     /// Frees what only adding nodes needs.
     pub fn close(&mut self) {
-        self.known = HashTable::new();
+        (self.known, self.first_users) = Default::default();
     }
 
-    fn lookup(&self, hash: u32, mut is_same: impl FnMut(NodeId) -> bool) -> Option<NodeId> {
-        self.known.find(widened(hash), |&(id, other)| other == hash && is_same(id)).map(|entry| entry.0)
+    fn lookup(
+        &self,
+        youngest: Option<NodeId>,
+        hash: impl Fn() -> u32,
+        is_same: impl Fn(NodeId) -> bool,
+    ) -> Option<NodeId> {
+        match youngest.map(|operand| self.first_users[operand.index()]) {
+            Some(NO_USER) => None,
+            Some(user) if is_same(user) => Some(user),
+            _ => {
+                let hash = hash();
+                self.known.find(widened(hash), |&(id, other)| other == hash && is_same(id)).map(|entry| entry.0)
+            }
+        }
     }
 
-    fn remember(&mut self, id: NodeId, hash: u32) -> NodeId {
-        self.known.insert_unique(widened(hash), (id, hash), |entry| widened(entry.1));
+    fn remember(&mut self, id: NodeId, youngest: Option<NodeId>, hash: impl Fn() -> u32) -> NodeId {
+        match youngest.map(|operand| &mut self.first_users[operand.index()]) {
+            Some(user @ &mut NO_USER) => *user = id,
+            _ => {
+                let hash = hash();
+                self.known.insert_unique(widened(hash), (id, hash), |entry| widened(entry.1));
+            }
+        }
         id
     }
+}
+
+fn youngest(form: Form, operands: &[NodeId]) -> Option<NodeId> {
+    operands.iter().copied().max().filter(|_| !matches!(form, Form::Constant | Form::Output))
+}
+
+fn linear_hash(offset: f64, terms: &[Term]) -> u32 {
+    let mut hasher = FxBuildHasher.build_hasher();
+    terms.iter().for_each(|&(node, weight)| (node, mixed(weight)).hash(&mut hasher));
+    mixed(offset + 0.0).hash(&mut hasher);
+    hasher.finish() as u32
 }
 
 /// A product keeps its operands as written, so that rows line up, but is found in either order.

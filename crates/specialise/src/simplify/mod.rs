@@ -6,11 +6,18 @@ mod sums;
 
 use ppl_ir::Op;
 use ppl_ir::plan::Callee;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::graph::{Call, Form, Graph, NodeId, Operand, Origin, Term};
 use crate::trace::{self, SiteInfo, Trace, symbol};
 use sums::{Sum, Sums};
+
+/// In place of an operation's uses, once its operands have been replaced by its value.
+const DONE: u8 = 3;
+
+/// A matrix with this many elements is not copied into linear forms, unless that would merge rows or drop zeros.
+const LARGE_MATRIX: usize = 1 << 16;
+const SAMPLED_ROWS: usize = 512;
 
 pub struct Roots {
     pub target: NodeId,
@@ -24,7 +31,7 @@ pub fn simplify(trace: Trace, sites: &mut [SiteInfo]) -> (Graph, Roots) {
     let graph = Graph::with_primitives(trace.primitives.clone());
     let mut simplifier = Simplifier {
         uses: uses(&trace),
-        values: Vec::with_capacity(trace.operations.len()),
+        borrowed: vec![None; trace.products.len()],
         sums: Sums::new(graph),
         calls: vec![None; trace.calls.len()],
         known_calls: FxHashMap::default(),
@@ -34,25 +41,13 @@ pub fn simplify(trace: Trace, sites: &mut [SiteInfo]) -> (Graph, Roots) {
     for number in 0..simplifier.trace.operations.len() {
         let site = &mut sites[simplifier.trace.operations[number].site as usize];
         (site.traced, site.is_used) = (site.traced + 1, site.is_used || simplifier.uses[number] > 0);
-        let is_wanted = simplifier.uses[number] > 0 && !simplifier.is_deferred(number);
-        let value = if is_wanted { simplifier.operation(number) } else { Scaled::default() };
-        simplifier.values.push(value);
+        if simplifier.uses[number] > 0 && !simplifier.is_deferred(number) {
+            let (node, scale) = simplifier.operation(number);
+            simplifier.trace.operations[number].operands = [node.0.into(), scale];
+            simplifier.uses[number] = DONE;
+        }
     }
     simplifier.roots()
-}
-
-/// `scale * node`.
-#[derive(Clone, Copy, Default)]
-#[repr(Rust, packed(4))]
-struct Scaled {
-    node: NodeId,
-    scale: f64,
-}
-
-impl From<Term> for Scaled {
-    fn from((node, scale): Term) -> Self {
-        Self { node, scale }
-    }
 }
 
 /// How often each operation is used: never, once or more. Every input is used.
@@ -62,7 +57,7 @@ fn uses(trace: &Trace) -> Vec<u8> {
         values
             .iter()
             .filter_map(|&value| symbol(value))
-            .for_each(|number| uses[number] = uses[number].saturating_add(times));
+            .for_each(|number| uses[number] = (uses[number] + times).min(2));
     };
     add(&mut uses, &trace.factors, 1);
     add(&mut uses, &trace.violations, 1);
@@ -88,8 +83,8 @@ fn uses(trace: &Trace) -> Vec<u8> {
 struct Simplifier {
     trace: Trace,
     uses: Vec<u8>,
-    /// The value of each operation so far that is not deferred.
-    values: Vec<Scaled>,
+    /// For each product that has been looked at, the place of its terms if its rows are borrowed.
+    borrowed: Vec<Option<Option<usize>>>,
     sums: Sums,
     calls: Vec<Option<NodeId>>,
     known_calls: FxHashMap<(Callee, Vec<NodeId>), NodeId>,
@@ -108,7 +103,7 @@ impl Simplifier {
         let outlined =
             self.calls.iter().zip(&self.trace.calls).filter(is_outlined).filter_map(|(node, _)| *node).collect();
         let mut sums = self.sums;
-        drop((self.trace, self.values, self.uses));
+        drop((self.trace, self.uses));
         let [target, violations] =
             [(target, 1), (violations, 2)].map(|(sum, part)| sums.node(Origin { site: 0, part }, sum));
         sums.graph.close();
@@ -129,20 +124,20 @@ impl Simplifier {
         }
     }
 
-    fn operation(&mut self, number: usize) -> Scaled {
+    fn operation(&mut self, number: usize) -> Term {
         let operation = self.trace.operations[number];
         let (origin, [a, b, c]) = (Origin { site: operation.site, part: 0 }, self.trace.operands(&operation));
         let node = match operation.form {
-            _ if self.is_linear(number) => return self.linear(number).into(),
+            _ if self.is_linear(number) => return self.linear(number),
             trace::Form::Input => self.sums.graph.push(Origin { site: 0, part: 0 }, Form::Input, &[]),
             trace::Form::Op(Op::Multiply) if symbol(a).is_some() => {
                 let left = self.term(a);
                 let right = if a.to_bits() == b.to_bits() { left } else { self.term(b) };
-                return self.sums.product(origin, left, right).into();
+                return self.sums.product(origin, left, right);
             }
             trace::Form::Reciprocal => {
                 let divisor = self.term(a);
-                return self.sums.reciprocal(origin, divisor).into();
+                return self.sums.reciprocal(origin, divisor);
             }
             trace::Form::Op(op) => {
                 self.applied(origin, Form::Op(op), &[a, b, c][..op.arity()], |operands| op.apply(operands))
@@ -161,7 +156,7 @@ impl Simplifier {
             }
             trace::Form::Row => unreachable!("a row is linear"),
         };
-        Scaled { node, scale: 1.0 }
+        (node, 1.0)
     }
 
     fn applied(&mut self, origin: Origin, form: Form, operands: &[f64], apply: impl Fn([f64; 3]) -> f64) -> NodeId {
@@ -217,8 +212,32 @@ impl Simplifier {
         match symbol(value) {
             None => (self.sums.graph.constant(value), 1.0),
             Some(number) if self.is_deferred(number) => self.linear(number),
-            Some(number) => (self.values[number].node, self.values[number].scale),
+            Some(number) => self.value(number),
         }
+    }
+
+    fn value(&self, number: usize) -> Term {
+        let [node, scale] = self.trace.operations[number].operands;
+        (NodeId(node as u32), scale)
+    }
+
+    fn add_value(&self, number: usize, weight: f64, sum: &mut Sum) {
+        let (node, scale) = self.value(number);
+        sum.add(&self.sums.graph, node, weight * scale);
+    }
+
+    /// The place of a product's terms, if its matrix is best left as it is.
+    fn borrowed(&mut self, number: usize) -> Option<usize> {
+        if let Some(known) = self.borrowed[number] {
+            return known;
+        }
+        let product = &self.trace.products[number];
+        let is_plain = |term: &Term| term.1 == 1.0 && self.sums.graph.as_constant(term.0).is_none();
+        let node = |&value: &f64| symbol(value).map(|number| self.value(number)).filter(is_plain).map(|term| term.0);
+        let nodes = product.vector.iter().map(node).collect::<Option<Vec<NodeId>>>();
+        let nodes =
+            nodes.filter(|nodes| nodes.len() > 1 && nodes.is_sorted_by(|a, b| a < b) && is_large_and_varied(product));
+        *self.borrowed[number].insert(nodes.map(|nodes| self.sums.graph.borrow(product.matrix.clone(), &nodes)))
     }
 
     fn linear(&mut self, number: usize) -> Term {
@@ -239,29 +258,50 @@ impl Simplifier {
             match symbol(value) {
                 None => sum.offset += weight * value,
                 Some(number) if self.is_deferred(number) => self.take_apart(number, weight, sum),
-                Some(number) => sum.add(&self.sums.graph, self.values[number].node, weight * self.values[number].scale),
+                Some(number) => self.add_value(number, weight, sum),
             }
         }
     }
 
     fn take_apart(&mut self, number: usize, weight: f64, sum: &mut Sum) {
-        let operation = &self.trace.operations[number];
-        let [a, b, _] = self.trace.operands(operation);
+        let operation = self.trace.operations[number];
+        let [a, b, _] = self.trace.operands(&operation);
         match operation.form {
             trace::Form::Op(Op::Add) => self.pending.extend([(a, weight), (b, weight)]),
             trace::Form::Op(Op::Subtract) => self.pending.extend([(a, weight), (b, -weight)]),
             trace::Form::Op(_) => self.pending.push((b, weight * a)),
+            _ if let Some(terms) = self.borrowed(a as usize) => {
+                let (origin, width) = (
+                    Origin { site: operation.site, part: 0 }.part("row"),
+                    self.trace.products[a as usize].vector.len(),
+                );
+                sum.terms.push((self.sums.graph.push_borrowed(origin, terms, b as usize, width), weight));
+            }
             _ => {
                 let product = &self.trace.products[a as usize];
                 for (element, &value) in
                     product.row(b as usize).zip(&product.vector).filter(|(element, _)| *element != 0.0)
                 {
-                    match symbol(value).map(|number| self.values[number]) {
+                    match symbol(value) {
                         None => sum.offset += weight * element * value,
-                        Some(value) => sum.add(&self.sums.graph, value.node, weight * element * value.scale),
+                        Some(number) => self.add_value(number, weight * element, sum),
                     }
                 }
             }
         }
     }
+}
+
+/// Whether a matrix is stored by rows, is mostly not zero, and has few equal rows, going by a sample.
+fn is_large_and_varied(product: &trace::Product) -> bool {
+    let width = product.vector.len();
+    if product.strides != [width, 1] || product.matrix.len() < LARGE_MATRIX {
+        return false;
+    }
+    let sample: Vec<&[f64]> =
+        product.matrix.chunks_exact(width).step_by(product.matrix.len().div_ceil(width * SAMPLED_ROWS)).collect();
+    let zeros = sample.iter().flat_map(|row| row.iter()).filter(|&&element| element == 0.0).count();
+    let distinct: FxHashSet<Vec<u64>> =
+        sample.iter().map(|row| row.iter().map(|element| element.to_bits()).collect()).collect();
+    2 * zeros < sample.len() * width && distinct.len() == sample.len()
 }

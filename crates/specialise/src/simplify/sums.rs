@@ -83,7 +83,10 @@ impl Sums {
             self.cancel_divisor(&mut sum);
             self.pair_outcomes(&mut sum);
             if sum.terms.len() >= SEVERAL {
-                self.inline_forms(&mut sum);
+                // Twice, for the rows of a data matrix within the forms.
+                if self.inline_forms(&mut sum) {
+                    self.inline_forms(&mut sum);
+                }
                 self.factor(&mut sum);
                 squares::collapse(&mut self.graph, &mut sum);
             }
@@ -172,7 +175,7 @@ impl Sums {
             let argument = graph.as_linear(graph.operands(terms[i].0)[0])?;
             negated.clear();
             negated.extend(argument.terms().map(|(node, weight)| (node, -weight)));
-            let opposite = graph.find_linear(-argument.offset, &negated).ok()?;
+            let opposite = graph.find_linear(-argument.offset, &negated)?;
             let j = terms.binary_search_by_key(&graph.find(form, &[opposite])?, |term| term.0).ok()?;
             (1e-4..1e4).contains(&(terms[i].1 / terms[j].1)).then_some((j, opposite))
         };
@@ -192,7 +195,7 @@ impl Sums {
     }
 
     /// `sum(y[n] * (a + b x[n]))  =>  sum(y) a + sum(y x) b`, where that leaves no more terms.
-    fn inline_forms(&mut self, sum: &mut Sum) {
+    fn inline_forms(&mut self, sum: &mut Sum) -> bool {
         let graph = &self.graph;
         let mut inlined = FxHashSet::default();
         for (column, terms) in by_column(graph, &sum.terms, |form| form == Form::Linear) {
@@ -208,9 +211,18 @@ impl Sums {
         if !inlined.is_empty() {
             let forms: Vec<Term> =
                 sum.terms.extract_if(.., |term| inlined.contains(&graph.node(term.0).column)).collect();
-            forms.into_iter().for_each(|(node, weight)| sum.add_inlined(graph, node, weight));
+            let mut limit = 2 * sum.terms.len() + (1 << 16);
+            forms.into_iter().for_each(|(node, weight)| {
+                sum.add_inlined(graph, node, weight);
+                // Merging as it goes keeps a long sum of wide rows small.
+                if sum.terms.len() >= limit {
+                    sum.merge();
+                    limit = limit.max(2 * sum.terms.len());
+                }
+            });
             sum.merge();
         }
+        !inlined.is_empty()
     }
 
     /// `sum(u x[n])  =>  u sum(x[n])`, and `sum((u x[n])^2)  =>  u^2 sum(x[n]^2)`.

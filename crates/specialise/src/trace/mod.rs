@@ -11,19 +11,24 @@ mod outline;
 mod range;
 mod record;
 
+use std::hash::BuildHasher;
+
 use ppl_ir::machine::{Limit, Machine, Semantics};
 use ppl_ir::{Function, FunctionId, Global, Label, Module, Op, Reg, Region, Span, Stmt, Var, walk};
 use ppl_math::Primitive;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{Obstacle, Outlined, Refusal};
 use range::Range;
-pub use record::{Call, Form, Site, Trace, symbol};
-use record::{same, symbolic};
+use record::same;
+pub use record::{Call, Form, Product, Site, Trace, symbol};
 
 /// The most operations in a trace, and the most loop iterations that may make it.
 const MAX_OPERATIONS: usize = 1 << 28;
 const MAX_ITERATIONS: u64 = 1 << 32;
+
+/// How many results are remembered.
+const RECENT: usize = 1 << 12;
 
 /// A statement that would be outlined more often than this is outlined with the loop around it.
 const MAX_COPIES: usize = 4;
@@ -49,13 +54,15 @@ pub struct SiteInfo {
 pub fn trace(module: &Module, globals: &[Global], entry: FunctionId, dimension: usize) -> Result<Traced, Refusal> {
     let mut marked = FxHashMap::default();
     loop {
-        let mut tracer = Tracer { marked, guard: 1.0, ..Tracer::default() };
+        let mut tracer =
+            Tracer { marked, guard: 1.0, recent: vec![(Site::MAX, [0.0; 3], 0.0); RECENT], ..Tracer::default() };
         tracer.add_sites(module.function(entry));
         let position: Vec<f64> = (0..dimension).map(|_| tracer.trace.push(Form::Input, &[], Range::FINITE)).collect();
         let mut machine = Machine::new(module, globals.to_vec(), tracer);
         machine.fuel = MAX_ITERATIONS;
         let outcome = machine.enter(entry, &[&position, &[0.0]]);
-        let Tracer { trace, sites, outlined, marked: so_far, .. } = machine.semantics;
+        let Tracer { mut trace, sites, outlined, marked: so_far, .. } = machine.semantics;
+        trace.close();
         match outcome {
             Ok(()) => return Ok(Traced { trace, sites, outlined, globals: machine.globals }),
             Err(Stop::Restart) => marked = so_far,
@@ -88,8 +95,8 @@ struct Tracer {
     first_site: Site,
     /// The first site of each function that has been called, and the sites of statements that have no register.
     other_sites: FxHashMap<usize, Site>,
-    /// What each site last computed. Within a loop, that makes the work that does not change a single operation.
-    recent: Vec<([f64; 3], f64)>,
+    /// What sites have lately computed, by hash. Work that a loop repeats is then mostly a single operation.
+    recent: Vec<(Site, [f64; 3], f64)>,
     span: Span,
     /// The condition under which the running code is reached.
     guard: f64,
@@ -217,13 +224,14 @@ impl Tracer {
 
     fn remembered(&mut self, to: Reg, operands: [f64; 3], compute: impl FnOnce(&mut Trace) -> f64) -> f64 {
         let site = self.first_site + to.0;
-        let (last, result) = self.recent[site as usize];
-        if last.iter().zip(operands).all(|(&a, b)| same(a, b)) {
+        let slot = FxBuildHasher.hash_one((site, operands.map(|x| x.to_bits() ^ x.to_bits() >> 32))) as usize % RECENT;
+        let (last_site, last, result) = self.recent[slot];
+        if last_site == site && last.iter().zip(operands).all(|(&a, b)| same(a, b)) {
             return result;
         }
         self.at(site);
         let result = compute(&mut self.trace);
-        self.recent[site as usize] = (operands, result);
+        self.recent[slot] = (site, operands, result);
         result
     }
 
@@ -276,7 +284,6 @@ impl Tracer {
 
     fn grow(&mut self, sites: usize) {
         self.sites.resize(self.sites.len() + sites, SiteInfo::default());
-        self.recent.resize(self.sites.len(), ([symbolic(u32::MAX as usize); 3], 0.0));
     }
 
     fn check(&mut self, condition: f64, fatal: bool) -> Result<(), Stop> {

@@ -48,10 +48,10 @@ pub enum Form {
 #[derive(Clone, Copy)]
 pub struct Operation {
     pub form: Form,
-    range: PackedRange,
     pub site: Site,
     /// With three operands, the second is the place of the last two in [`Trace::extra_operands`].
-    operands: [f64; 2],
+    /// The simplifier leaves its result here.
+    pub operands: [f64; 2],
 }
 
 /// A data matrix and a vector.
@@ -75,6 +75,7 @@ pub struct Call {
 pub struct Trace {
     /// The inputs come first.
     pub operations: Vec<Operation>,
+    ranges: Vec<PackedRange>,
     extra_operands: Vec<[f64; 2]>,
     pub primitives: Vec<&'static Primitive>,
     pub products: Vec<Product>,
@@ -99,7 +100,8 @@ impl Trace {
             [a] => [a, 0.0],
             _ => [0.0; 2],
         };
-        self.operations.push(Operation { form, range: range.into(), site: self.site, operands });
+        self.operations.push(Operation { form, site: self.site, operands });
+        self.ranges.push(range.into());
         symbolic(self.operations.len() - 1)
     }
 
@@ -135,14 +137,19 @@ impl Trace {
 
     #[inline]
     pub fn range(&self, value: f64) -> Range {
-        symbol(value).map_or_else(|| Range::exactly(value), |number| self.operations[number].range.into())
+        symbol(value).map_or_else(|| Range::exactly(value), |number| self.ranges[number].into())
     }
 
     /// Notes that points where the value is outside `range` are rejected.
     pub fn assume(&mut self, value: f64, range: Range) {
         if let Some(number) = symbol(value) {
-            self.operations[number].range = self.range(value).within(range).into();
+            self.ranges[number] = self.range(value).within(range).into();
         }
+    }
+
+    /// Frees what only adding operations needs.
+    pub fn close(&mut self) {
+        self.ranges = Vec::new();
     }
 
     pub fn primitive_form(&mut self, primitive: &'static Primitive) -> Form {
