@@ -104,6 +104,16 @@ pub struct Graph {
 }
 
 impl Linear<'_> {
+    /// The weights of those of its nodes that are in the sorted list `nodes`, with their places there.
+    pub fn among(self, nodes: &[NodeId]) -> impl Iterator<Item = (usize, f64)> {
+        let mut next = 0;
+        self.terms().filter_map(move |(node, weight)| {
+            let place = if nodes.get(next) == Some(&node) { next } else { nodes.binary_search(&node).ok()? };
+            next = place + 1;
+            Some((place, weight))
+        })
+    }
+
     pub fn terms(self) -> impl ExactSizeIterator<Item = Term> + Clone {
         self.nodes.iter().copied().zip(self.weights.iter().copied())
     }
@@ -133,14 +143,20 @@ impl Graph {
 
     #[inline]
     pub fn as_linear(&self, id: NodeId) -> Option<Linear<'_>> {
-        let Node { form: Form::Linear, fields: [term, weight, length], .. } = self.node(id) else { return None };
+        let Node { form: Form::Linear, fields: [_, weight, _], .. } = self.node(id) else { return None };
         let nodes = self.operands(id);
-        if length.0 & BORROWED != 0 {
-            let matrix = &self.matrices[self.terms[term.index() - 1].index()];
-            return Some(Linear { offset: 0.0, nodes, weights: &matrix[weight.index()..][..nodes.len()] });
+        if let Some((matrix, start)) = self.as_borrowed(id) {
+            return Some(Linear { offset: 0.0, nodes, weights: &matrix[start as usize..][..nodes.len()] });
         }
         let (offset, weights) = self.weights[weight.index()..][..=nodes.len()].split_first()?;
         Some(Linear { offset: *offset, nodes, weights })
+    }
+
+    /// The matrix that holds a linear node's weights, and where they start.
+    #[inline]
+    pub fn as_borrowed(&self, id: NodeId) -> Option<(&Arc<Vec<f64>>, u32)> {
+        let Node { form: Form::Linear, fields: [term, weight, length], .. } = self.node(id) else { return None };
+        (length.0 & BORROWED != 0).then(|| (&self.matrices[self.terms[term.index() - 1].index()], weight.0))
     }
 
     /// Any node as a linear form.

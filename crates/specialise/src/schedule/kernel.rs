@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::columns::Cycle;
 use super::layout::{Drafted, Link, PADDING};
+use super::linear::MAX_SLOTS;
 use super::{Scheduler, State};
 use crate::graph::{Form, NodeId, Term};
 
@@ -54,12 +55,13 @@ impl<'a, 'g> Draft<'a, 'g> {
         let mut draft = Self::new(scheduler, terms[0].0, terms.len(), None);
         let (nodes, weights): (Vec<NodeId>, Vec<f64>) = terms.into_iter().unzip();
         let mut value = draft.operand(nodes, weights.len());
-        let is_even = weights.iter().all(|&weight| weight == weights[0]);
-        if !is_even {
+        let common = Some(weights[0]).filter(|&first| weights.iter().all(|&weight| weight == first));
+        if common.is_none() {
             let weights = draft.data(&weights);
             value = draft.kernel.op(Op::Multiply, &[weights, value]);
         }
-        (draft.finish(Inst::Sum(cell, value)), if is_even { weights[0] } else { 1.0 })
+        drop(weights);
+        (draft.finish(Inst::Sum(cell, value)), common.unwrap_or(1.0))
     }
 
     fn new(scheduler: &'a mut Scheduler<'g>, first: NodeId, rows: usize, cycle: Option<&'a Cycle>) -> Self {
@@ -145,8 +147,8 @@ impl<'a, 'g> Draft<'a, 'g> {
     /// If the list is better computed here than read, which of its rows are the first with their node.
     fn worth_computing(&mut self, nodes: &[NodeId], uses_inside: usize) -> Option<Vec<bool>> {
         let graph = self.scheduler.graph;
-        let lengths = || nodes.iter().filter_map(|&node| graph.as_linear(node)).map(|form| form.nodes.len());
-        let (linear, only_scales) = (lengths().count(), lengths().all(|length| length == 1));
+        let linear = || nodes.iter().filter(|&&node| graph.form(node) == Form::Linear);
+        let (linear, only_scales) = (linear().count(), linear().all(|&node| graph.operands(node).len() == 1));
         let form =
             if 2 * linear >= nodes.len() || (linear > 0 && only_scales) { Form::Linear } else { graph.form(nodes[0]) };
         let is_computed = |node: NodeId| graph.form(node) == form;
@@ -158,21 +160,22 @@ impl<'a, 'g> Draft<'a, 'g> {
         let marks = &mut self.scheduler.marks;
         let firsts: Vec<bool> = nodes.iter().map(|node| std::mem::replace(&mut marks[node.index()], 1) == 0).collect();
         nodes.iter().for_each(|node| marks[node.index()] = 0);
-        let (mut distinct, mut uses, mut repeated) = (0, 0, 0);
+        let (mut distinct, mut uses, mut repeated, mut largest_column) = (0, 0, 0, 0);
         for (&node, _) in nodes.iter().zip(&firsts).filter(|(_, first)| **first) {
             distinct += 1;
-            uses += if is_computed(node) { self.scheduler.uses[node.index()] as usize } else { 1 };
-            repeated += usize::from(is_computed(node) && self.scheduler.states[node.index()] != State::Unseen);
+            if is_computed(node) {
+                uses += self.scheduler.uses[node.index()] as usize;
+                repeated += usize::from(self.scheduler.states[node.index()] != State::Unseen);
+                largest_column = largest_column.max(self.scheduler.sizes[graph.node(node).column.index()]);
+            } else {
+                uses += 1;
+            }
         }
         let pays = match self.cycle {
             // What does not depend on the last step is better computed beforehand, for all steps at once.
             Some(_) => uses <= uses_inside && repeated == 0 && nodes.iter().all(|&node| self.is_in_cycle(node)),
-            None if nodes
-                .iter()
-                .any(|&node| is_computed(node) && self.scheduler.is_cyclic[graph.node(node).column.index()]) =>
-            {
-                false
-            }
+            // A kernel of a few rows would otherwise swallow, as straight-line code, what is better as a loop of its own.
+            None if largest_column > MAX_SLOTS * nodes.len() => false,
             // Scaling is cheaper to do again than to store.
             None => {
                 2 * distinct > nodes.len()

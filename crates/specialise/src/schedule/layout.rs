@@ -2,14 +2,15 @@
 
 use std::hash::BuildHasher;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use ppl_ir::plan::{
-    Access, Batch, Cell, Data, Inst, Kernel, Opaque, OpaqueOperand, Pattern, Plan, Recurrence, Step, Summand, Value,
+    Access, Batch, Cell, Data, Inst, Kernel, Opaque, OpaqueOperand, Pattern, Plan, Recurrence, Rows, Step, Summand,
+    Value,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::DraftSummand;
+use super::dense::Matrices;
 use crate::graph::{Form, Graph, NodeId};
 use crate::trace::SiteInfo;
 
@@ -34,8 +35,11 @@ pub enum Source {
 pub enum Link {
     Uniform(NodeId),
     Rows(Rc<[NodeId]>),
-    /// What a dense matrix multiplies.
-    Vector(Vec<NodeId>),
+    /// The linear forms that give a dense matrix its rows, and the nodes that it multiplies.
+    Dense {
+        forms: Vec<NodeId>,
+        vector: Vec<NodeId>,
+    },
 }
 
 pub struct Drafted {
@@ -111,19 +115,21 @@ impl<'g> Layout<'g> {
         interned(&mut self.data.indices, &mut self.tables, FxBuildHasher.hash_one(cells), cells)
     }
 
+    /// The plan is still without its data.
     pub fn finish(
         mut self,
         drafts: Vec<DraftStep>,
         offset: f64,
         summands: Vec<DraftSummand>,
         violations: Option<Source>,
-    ) -> Plan {
+    ) -> (Plan, Data, Matrices) {
+        let mut matrices = Matrices::after(&self.data.reals);
         for draft in drafts {
             let step = match draft {
-                DraftStep::Kernel(drafted) => Step::Kernel(self.kernel(drafted)),
+                DraftStep::Kernel(drafted) => Step::Kernel(self.kernel(drafted, &mut matrices)),
                 DraftStep::Call(call) => Step::Opaque(self.opaque(call)),
                 DraftStep::Recurrence { kernels, calls, batches } => Step::Recurrence(Recurrence {
-                    kernels: kernels.into_iter().map(|drafted| self.kernel(drafted)).collect(),
+                    kernels: kernels.into_iter().map(|drafted| self.kernel(drafted, &mut matrices)).collect(),
                     opaques: calls.into_iter().map(|call| self.opaque(call)).collect(),
                     batches,
                     backwards: false,
@@ -139,17 +145,18 @@ impl<'g> Layout<'g> {
             cell: self.source(value),
             scale: scale.map(|scale| self.source(scale)),
         });
-        Plan {
+        let plan = Plan {
             summands: summands.collect(),
             violations: violations.map(|source| self.source(source)),
             inputs: self.inputs,
             cells: self.next,
             constants: self.constants,
-            data: Arc::new(self.data),
+
             steps: self.steps,
             offset,
             ..Plan::default()
-        }
+        };
+        (plan, self.data, matrices)
     }
 
     fn source(&mut self, source: Source) -> Cell {
@@ -198,20 +205,22 @@ impl<'g> Layout<'g> {
         Access { base, pattern: Pattern::Indexed(self.table(&cells)) }
     }
 
-    fn kernel(&mut self, Drafted { mut kernel, links }: Drafted) -> Kernel {
+    fn kernel(&mut self, Drafted { mut kernel, links }: Drafted, matrices: &mut Matrices) -> Kernel {
         for (value, link) in links {
-            kernel.body[value.index()] = match (link, *kernel.inst(value)) {
-                (Link::Uniform(node), _) => Inst::Read(Access::uniform(self.cell(node))),
-                (Link::Rows(nodes), _) => {
+            kernel.body[value.index()] = match link {
+                Link::Uniform(node) => Inst::Read(Access::uniform(self.cell(node))),
+                Link::Rows(nodes) => {
                     let cells = self.cells_of(&nodes);
                     Inst::Read(self.access(cells))
                 }
-                (Link::Vector(nodes), Inst::Product(mut rows)) => {
-                    let cells = self.cells_of(&nodes);
-                    rows.base = if is_run(&cells) { cells[0] } else { self.copied(cells, &kernel) };
-                    Inst::Product(rows)
+                Link::Dense { forms, vector } => {
+                    let cells = self.cells_of(&vector);
+                    let base = if is_run(&cells) { cells[0] } else { self.copied(cells, &kernel) };
+                    Inst::Product(Rows {
+                        base,
+                        storage: matrices.add(self.graph, &forms, &vector, &mut self.data.reals),
+                    })
                 }
-                _ => unreachable!("only a product has a vector"),
             };
         }
         kernel

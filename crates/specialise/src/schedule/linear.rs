@@ -2,8 +2,7 @@
 //! in slots, each one operand with a column of weights; or, if the rows are too unlike for that, make a ragged matrix.
 
 use ppl_ir::Op;
-use ppl_ir::plan::{Access, Inst, Ragged, Rows, Storage, Value, dense_row};
-use rustc_hash::FxHashMap;
+use ppl_ir::plan::{Access, Inst, Ragged, Rows, Storage, Value};
 
 use super::kernel::Draft;
 use super::layout::{Link, PADDING, Source};
@@ -13,7 +12,7 @@ use crate::graph::{ColumnId, Linear, NodeId};
 const MIN_DENSE_WIDTH: usize = 4;
 const MIN_DENSE_SIZE: usize = 64;
 
-const MAX_SLOTS: usize = 24;
+pub const MAX_SLOTS: usize = 24;
 
 /// One term of every row.
 struct Slot {
@@ -30,16 +29,18 @@ impl Draft<'_, '_> {
         }
         let forms = || nodes.iter().map(|node| graph.viewed_linear(node));
         let shared = self.shared_nodes(forms(), nodes.len());
-        // Until the end of this function, a shared node is marked with its place, counting from 1.
-        shared.iter().zip(1..).for_each(|(node, place)| self.scheduler.marks[node.index()] = place);
+        // The shared nodes are marked until the end of this function.
+        shared.iter().for_each(|node| self.scheduler.marks[node.index()] = 1);
         let mut terms = Vec::new();
         let is_dense =
             self.cycle.is_none() && shared.len() >= MIN_DENSE_WIDTH && shared.len() * nodes.len() >= MIN_DENSE_SIZE;
         if is_dense {
-            terms.push((self.dense(forms(), &shared), 1.0));
+            terms.push((self.dense(nodes, &shared), 1.0));
         } else {
             let mut weights = vec![vec![0.0; nodes.len()]; shared.len()];
-            self.for_each_shared(forms(), |row, place, weight| weights[place][row] = weight);
+            for (row, form) in forms().enumerate() {
+                form.among(&shared).for_each(|(place, weight)| weights[place][row] = weight);
+            }
             for (&node, weights) in shared.iter().zip(weights) {
                 let value = self.operand(vec![node; nodes.len()], 0);
                 terms.push(self.weighted(value, &weights));
@@ -117,33 +118,11 @@ impl Draft<'_, '_> {
         shared
     }
 
-    /// Visits the row, the place and the weight of each shared term.
-    fn for_each_shared<'f>(&self, forms: impl Iterator<Item = Linear<'f>>, mut visit: impl FnMut(usize, usize, f64)) {
-        for (row, form) in forms.enumerate() {
-            for (node, weight) in form.terms() {
-                if let Some(place) = self.scheduler.marks[node.index()].checked_sub(1) {
-                    visit(row, place as usize, weight);
-                }
-            }
-        }
-    }
-
-    fn dense<'f>(&mut self, forms: impl Iterator<Item = Linear<'f>>, shared: &[NodeId]) -> Value {
-        let (rows, width) = (self.kernel.rows, shared.len() as u32);
-        let mut reals = std::mem::take(&mut self.scheduler.layout.data.reals);
-        let start = reals.len();
-        reals.resize(start + rows as usize * shared.len(), 0.0);
-        let (mut located, mut first, mut stride) = (usize::MAX, 0, 0);
-        self.for_each_shared(forms, |row, place, weight| {
-            if std::mem::replace(&mut located, row) != row {
-                (first, stride) = dense_row(rows, width, row as u32);
-            }
-            reals[start + first + place * stride] = weight;
-        });
-        self.scheduler.layout.data.reals = reals;
+    /// The matrix is filled in last, when there is least else in memory.
+    fn dense(&mut self, rows: &[NodeId], shared: &[NodeId]) -> Value {
         shared.iter().for_each(|&node| _ = self.scheduler.demand(node));
-        let value = self.kernel.push(Inst::Product(Rows { base: 0, storage: Storage::Dense { start, width } }));
-        self.links.push((value, Link::Vector(shared.to_vec())));
+        let value = self.kernel.push(Inst::Product(Rows { base: 0, storage: Storage::Dense { start: 0, width: 0 } }));
+        self.links.push((value, Link::Dense { forms: rows.to_vec(), vector: shared.to_vec() }));
         value
     }
 
@@ -156,12 +135,15 @@ impl Draft<'_, '_> {
     ) -> Option<Vec<Slot>> {
         let (graph, marks, rows) = (self.scheduler.graph, &self.scheduler.marks, firsts.len());
         // For each column: the last row that had it, how often, and its slots.
-        let mut columns = FxHashMap::<ColumnId, (usize, usize, Vec<usize>)>::default();
+        let mut columns: Vec<(ColumnId, usize, usize, Vec<usize>)> = Vec::new();
         let (mut slots, mut filled): (Vec<Slot>, usize) = (Vec::new(), 0);
         for (row, form) in forms.enumerate() {
             for (node, weight) in form.terms().filter(|term| marks[term.0.index()] == 0) {
                 let column = if by_column { graph.node(node).column } else { ColumnId(0) };
-                let (last_row, seen, own) = columns.entry(column).or_default();
+                let (_, last_row, seen, own) = match columns.iter().position(|known| known.0 == column) {
+                    Some(known) => &mut columns[known],
+                    None => columns.push_mut((column, 0, 0, Vec::new())),
+                };
                 *seen = if std::mem::replace(last_row, row + 1) == row + 1 { *seen + 1 } else { 0 };
                 if *seen == own.len() {
                     if slots.len() == MAX_SLOTS {

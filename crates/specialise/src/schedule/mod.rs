@@ -4,6 +4,7 @@
 //! one kernel, which also computes whatever only those rows need. Columns that feed each other make a recurrence.
 
 mod columns;
+mod dense;
 mod kernel;
 mod layout;
 mod linear;
@@ -37,7 +38,7 @@ pub fn schedule(graph: Graph, roots: Roots, sites: &mut [SiteInfo]) -> Plan {
     let uses =
         columns::uses(&graph, [roots.target, roots.violations].into_iter().chain(roots.outlined.iter().copied()));
     let groups = columns::groups(&graph, &uses);
-    let mut is_cyclic = vec![false; graph.columns.len()];
+    let mut sizes = vec![0; graph.columns.len()];
     let mut kept = FxHashMap::<(Site, Form), u32>::default();
     for group in &groups {
         let columns = match group {
@@ -45,13 +46,14 @@ pub fn schedule(graph: Graph, roots: Roots, sites: &mut [SiteInfo]) -> Plan {
             Group::Cycle(cycle) => &cycle.columns,
         };
         for nodes in columns.iter().filter(|nodes| !nodes.is_empty()) {
-            is_cyclic[graph.node(nodes[0]).column.index()] = matches!(group, Group::Cycle(_));
+            let size = &mut sizes[graph.node(nodes[0]).column.index()];
+            *size = if let Group::Cycle(_) = group { usize::MAX } else { *size + nodes.len() };
             *kept.entry((graph.origin(nodes[0]).site, graph.form(nodes[0]))).or_default() += nodes.len() as u32;
         }
     }
     kept.into_iter().for_each(|((site, _), count)| sites[site as usize].kept = sites[site as usize].kept.max(count));
     let mut scheduler = Scheduler {
-        is_cyclic,
+        sizes,
         graph: &graph,
         sites,
         uses,
@@ -69,9 +71,13 @@ pub fn schedule(graph: Graph, roots: Roots, sites: &mut [SiteInfo]) -> Plan {
             Group::Cycle(cycle) => scheduler.recurrence(&cycle),
         }
     }
-    let Scheduler { layout, mut steps, .. } = scheduler;
+    let Scheduler { layout, mut steps, uses, marks, states, .. } = scheduler;
+    drop((uses, marks, states));
     steps.reverse();
-    layout.finish(steps, offset, summands, violations)
+    let (plan, mut data, matrices) = layout.finish(steps, offset, summands, violations);
+    drop(graph);
+    matrices.finish(&mut data.reals);
+    Plan { data: data.into(), ..plan }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -89,8 +95,8 @@ struct Scheduler<'g> {
     graph: &'g Graph,
     sites: &'g [SiteInfo],
     uses: Vec<u32>,
-    /// By column.
-    is_cyclic: Vec<bool>,
+    /// The live nodes of each column. That of a recurrence counts as endless.
+    sizes: Vec<usize>,
     states: Vec<State>,
     /// Scratch counts by node, zero between uses.
     marks: Vec<u32>,
