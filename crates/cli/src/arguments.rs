@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum, error::ErrorKind};
-use ppl_infer::{MAX_DEPTH, Settings};
+use ppl_infer::{MAX_DEPTH, MetricKind, Settings};
 use ppl_model::Stage;
 use ppl_stats::{Interval, IntervalKind};
 
 /// The summary holds a whole column in memory, several times over.
-const MAX_DRAWS: u64 = 100_000_000;
+pub const MAX_DRAWS: u64 = 100_000_000;
+const MAX_THIN: u64 = 1_000_000;
 const MAX_CHAINS: u64 = 512;
 const MAX_THREADS: u64 = 512;
 
@@ -57,22 +58,44 @@ pub struct SampleArguments {
     /// Independent chains
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = count(1, MAX_CHAINS))]
     pub chains: usize,
-    /// Tuning iterations per chain, which are not saved
+    /// Tuning iterations per chain, which are not saved [default: until tuning has settled]
     #[arg(long, value_name = "N", value_parser = count(0, MAX_DRAWS))]
     pub warmup: Option<usize>,
     /// Saved draws per chain
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = count(1, MAX_DRAWS))]
     pub draws: usize,
+    /// Go on past --draws until every column has this bulk and tail effective sample size
+    #[arg(long, value_name = "N", value_parser = count(1, MAX_DRAWS))]
+    pub until_ess: Option<usize>,
+    /// Transitions per saved draw [default: 1, or more if the chains mix slowly]
+    #[arg(long, value_name = "N", value_parser = count(1, MAX_THIN))]
+    pub thin: Option<usize>,
+    /// Initial values of some or all parameters, in CmdStan's JSON; if repeated, the chains take the files in turn
+    #[arg(long, value_name = "FILE")]
+    pub init: Vec<PathBuf>,
     /// Threads to use; the draws do not depend on it [default: from the cores and the chains]
     #[arg(long, value_name = "N", value_parser = count(1, MAX_THREADS))]
     pub threads: Option<usize>,
-    /// The acceptance rate that warmup aims for; a higher one gives smaller steps
+    /// The acceptance rate that warmup aims for; a higher one gives smaller steps [default: 0.8, or more after
+    /// divergences]
     #[arg(long, value_name = "RATE", value_parser = fraction)]
     pub target_accept: Option<f64>,
     /// A trajectory doubles at most this many times
     #[arg(long, value_name = "N", default_value_t = Settings::default().max_depth)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_DEPTH)))]
     pub max_depth: u32,
+    /// The kind of metric [default: whichever repays its cost]
+    #[arg(long, value_name = "KIND", value_parser = metric())]
+    pub metric: Option<MetricKind>,
+    /// Start each chain at one random point, without climbing from several
+    #[arg(long)]
+    pub no_start_search: bool,
+    /// Leave a chain that is stuck in warmup where it is
+    #[arg(long)]
+    pub no_restarts: bool,
+    /// Never take a leapfrog step again in smaller parts
+    #[arg(long)]
+    pub no_split_steps: bool,
     #[command(flatten)]
     pub table: TableArguments,
 }
@@ -168,6 +191,38 @@ impl Command {
     }
 }
 
+impl SampleArguments {
+    /// All but the seed and the starts.
+    pub fn settings(&self) -> Settings {
+        Settings {
+            chains: self.chains,
+            warmup: self.warmup,
+            thin: self.thin,
+            target_accept: self.target_accept,
+            max_depth: self.max_depth,
+            metric: self.metric,
+            searches_starts: !self.no_start_search,
+            restarts: !self.no_restarts,
+            splits_steps: !self.no_split_steps,
+            ..Settings::default()
+        }
+    }
+
+    /// The options that overrode an automatic choice, as they would be written.
+    pub fn options(&self) -> Vec<String> {
+        let options = [
+            self.warmup.map(|warmup| format!("--warmup={warmup}")),
+            self.thin.map(|thin| format!("--thin={thin}")),
+            self.target_accept.map(|rate| format!("--target-accept={rate}")),
+            self.metric.map(|metric| format!("--metric={}", metric.name())),
+            self.no_start_search.then(|| "--no-start-search".into()),
+            self.no_restarts.then(|| "--no-restarts".into()),
+            self.no_split_steps.then(|| "--no-split-steps".into()),
+        ];
+        options.into_iter().flatten().chain(self.init.iter().map(|path| format!("--init={}", path.display()))).collect()
+    }
+}
+
 impl TableArguments {
     pub fn interval(&self) -> Interval {
         let kind = match self.interval {
@@ -187,6 +242,11 @@ fn fraction(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|&value| 0.0 < value && value < 1.0)
         .ok_or("expected a number between 0 and 1, such as 0.9")
+}
+
+fn metric() -> impl TypedValueParser<Value = MetricKind> {
+    PossibleValuesParser::new(MetricKind::ALL.map(MetricKind::name))
+        .try_map(|name| MetricKind::ALL.into_iter().find(|kind| kind.name() == name).ok_or("no such metric"))
 }
 
 fn stage() -> impl TypedValueParser<Value = Stage> {

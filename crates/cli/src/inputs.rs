@@ -30,13 +30,19 @@ impl Inputs {
         let program = Program::check(&arguments.model, source)?;
         let mut inputs = Self { checking: start.elapsed(), program, data: Data::default(), data_text: None };
         if let Some(path) = &arguments.data {
-            let text = read_text(path, "the data", MAX_JSON_MEBIBYTES)?;
-            inputs.data = Data::from_json(&text)
-                .map_err(|error| Failure::new(format!("cannot read `{}` as JSON data: {error}", path.display())))?;
-            inputs.data_text = Some(text);
+            let (data, text) = read_variables(path, "the data")?;
+            (inputs.data, inputs.data_text) = (data, Some(text));
         }
         Ok(inputs)
     }
+}
+
+/// A file of CmdStan's JSON, with its text.
+pub fn read_variables(path: &Path, what: &str) -> Result<(Data, String), Failure> {
+    let text = read_text(path, what, MAX_JSON_MEBIBYTES)?;
+    let data = Data::from_json(&text)
+        .map_err(|error| Failure::new(format!("cannot read `{}` as JSON data: {error}", path.display())))?;
+    Ok((data, text))
 }
 
 pub fn read_text(path: &Path, what: &str, max_mebibytes: u64) -> Result<String, Failure> {

@@ -18,7 +18,7 @@ use ppl_io::Fit;
 use crate::arguments::{Command, CompileArguments, ModelArguments, SummaryArguments};
 use crate::failure::Failure;
 use crate::inputs::Inputs;
-use crate::report::{Analysis, DRAWS_BUDGET};
+use crate::report::Analysis;
 
 /// The compiler and the interpreter recurse over the model. Pages that they never touch cost nothing.
 const STACK_BYTES: usize = 256 << 20;
@@ -73,9 +73,8 @@ fn summary(arguments: &SummaryArguments) -> Result<(), Failure> {
     let fit = Fit::open(&arguments.fit)?;
     let chosen = report::choose(&fit.columns, &arguments.table.variables)?;
     let rejected_outputs = fit.run.outcome.as_ref().map_or(0, |outcome| outcome.rejected_outputs);
-    let (columns, settings) = (fit.columns.clone(), fit.run.settings.clone());
-    let blocks = fit.blocks(DRAWS_BUDGET);
-    let analysis = Analysis::new(columns, blocks, settings, rejected_outputs, arguments.table.interval())?;
+    let mut analysis = Analysis::new(fit.run.clone(), rejected_outputs, arguments.table.interval());
+    analysis.read_fit(fit)?;
     if arguments.json {
         terminal::print_json(&report::json(&analysis, &chosen))
     } else {

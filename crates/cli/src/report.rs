@@ -3,9 +3,9 @@
 mod table;
 mod verdict;
 
-use ppl_io::{Block, FitError, RunSettings, SAMPLER_COLUMNS, Verdict};
+use ppl_io::{Block, Declaration, Fit, FitError, Run, RunSettings, SAMPLER_COLUMNS, Verdict};
 use ppl_model::Diagnostic;
-use ppl_stats::{Interval, IntervalKind, Summary, energy_fraction, summarise};
+use ppl_stats::{Gathering, Interval, IntervalKind, Mode, Summary, energy_fraction, summarise};
 use serde::Serialize;
 
 use crate::arguments::TableArguments;
@@ -15,55 +15,93 @@ use crate::terminal::{Object, Real};
 /// The most bytes of draws held at once. A larger fit is read from its files, a block of columns at a time.
 pub const DRAWS_BUDGET: usize = 384 << 20;
 
+/// Chains that do not overlap at all have an R-hat above this.
+const SPLIT_RHAT: f64 = 1.2;
+
 pub struct Analysis {
     /// `lp__`, then the model's columns.
     columns: Vec<Column>,
-    settings: RunSettings,
+    run: Run,
     interval: Interval,
     pub divergences: usize,
     /// Draws whose trajectory reached the greatest depth allowed.
     depth_hits: usize,
     /// Each chain's E-BFMI.
     energy_fractions: Vec<f64>,
-    rejected_outputs: usize,
+    pub rejected_outputs: usize,
+    /// The places of the divergent draws, counting chain after chain.
+    divergent_draws: Vec<usize>,
 }
 
 struct Column {
     name: String,
     summary: Summary,
+    /// These two are sought only in parameters.
+    gathering: Option<Gathering>,
+    modes: Option<Vec<Mode>>,
 }
 
 impl Analysis {
-    pub fn new(
-        mut names: Vec<String>,
-        blocks: impl Iterator<Item = Result<Block, FitError>>,
-        settings: RunSettings,
-        rejected_outputs: usize,
-        interval: Interval,
-    ) -> Result<Self, FitError> {
-        let (columns, energy_fractions) = (Vec::new(), Vec::new());
-        let mut analysis =
-            Self { columns, settings, interval, divergences: 0, depth_hits: 0, energy_fractions, rejected_outputs };
-        for block in blocks {
-            let Block { columns, chains } = block?;
-            if columns.start == 0 {
-                chains.iter().for_each(|table| analysis.read_sampler_columns(table, columns.len()));
-            }
-            let wanted: Vec<usize> =
-                (0..columns.len()).filter(|offset| is_summarised(columns.start + offset)).collect();
-            for (offset, summary) in wanted.iter().zip(summarise(&chains, columns.len(), &wanted, interval)) {
-                analysis.columns.push(Column { name: std::mem::take(&mut names[columns.start + offset]), summary });
-            }
+    pub fn new(run: Run, rejected_outputs: usize, interval: Interval) -> Self {
+        let (columns, energy_fractions, divergent_draws) = Default::default();
+        Self {
+            columns,
+            run,
+            interval,
+            divergences: 0,
+            depth_hits: 0,
+            energy_fractions,
+            rejected_outputs,
+            divergent_draws,
         }
-        Ok(analysis)
+    }
+
+    pub fn read_fit(&mut self, fit: Fit) -> Result<(), FitError> {
+        let names = fit.columns.clone();
+        fit.blocks(DRAWS_BUDGET).try_for_each(|block| block.map(|block| self.read(&names, &block)))
+    }
+
+    /// Blocks must come in order.
+    pub fn read(&mut self, names: &[String], Block { columns, chains }: &Block) {
+        let width = columns.len();
+        if columns.start == 0 {
+            chains.iter().for_each(|table| self.read_sampler_columns(table, width));
+        }
+        let wanted: Vec<usize> = (0..width).filter(|offset| is_summarised(columns.start + offset)).collect();
+        for (&offset, summary) in wanted.iter().zip(summarise(chains, width, &wanted, self.interval)) {
+            let mut column =
+                Column { name: names[columns.start + offset].clone(), summary, gathering: None, modes: None };
+            let is_split = summary.rhat > SPLIT_RHAT;
+            if (is_split || self.divergences > 0) && self.declaration(&column.name).is_some() {
+                let draws: Vec<f64> =
+                    chains.iter().flat_map(|table| table[offset..].iter().step_by(width)).copied().collect();
+                column.gathering = ppl_stats::gathering(&draws, &self.divergent_draws);
+                column.modes = is_split.then(|| ppl_stats::modes(&draws, self.run.settings.draws)).flatten();
+            }
+            self.columns.push(column);
+        }
+    }
+
+    /// The smallest bulk or tail ESS of the columns that vary. It is 0 with too few draws to tell.
+    pub fn least_ess(&self) -> f64 {
+        let varying = self.columns.iter().map(|column| &column.summary).filter(|summary| !summary.is_constant);
+        let least = varying.flat_map(|summary| [summary.ess_bulk, summary.ess_tail]).fold(f64::INFINITY, f64::min);
+        if self.run.settings.draws < 4 { 0.0 } else { least }
+    }
+
+    fn declaration(&self, column: &str) -> Option<&Declaration> {
+        self.run.parameters.iter().find(|parameter| parameter.name == variable_of(column))
     }
 
     fn read_sampler_columns(&mut self, table: &[f64], width: usize) {
         let mut energies = Vec::new();
         for row in table.chunks_exact(width).filter_map(|row| row.first_chunk::<{ SAMPLER_COLUMNS.len() }>()) {
             let &[_, _, _, depth, _, divergent, energy] = row;
-            self.depth_hits += usize::from(depth >= self.settings.max_depth.into());
-            self.divergences += usize::from(divergent != 0.0);
+            self.depth_hits += usize::from(depth >= self.run.settings.max_depth.into());
+            if divergent != 0.0 {
+                self.divergences += 1;
+                self.divergent_draws.push(self.energy_fractions.len() * self.run.settings.draws + energies.len());
+            }
             energies.push(energy);
         }
         self.energy_fractions.push(energy_fraction(&energies));
@@ -103,10 +141,11 @@ fn split_outside_brackets(list: &str) -> impl Iterator<Item = &str> {
 }
 
 pub fn text(analysis: &Analysis, chosen: &[usize], arguments: &TableArguments) -> String {
-    let RunSettings { chains, draws, warmup, .. } = analysis.settings;
+    let RunSettings { chains, draws, warmup, thin, .. } = analysis.run.settings;
     let (chains, draws) = (counted(chains, "chain"), counted(draws, "draw"));
     let table = table::draw(analysis, chosen, arguments.all || !arguments.variables.is_empty());
-    format!("{chains} of {draws}, after {warmup} of warmup.\n\n{table}\n{}", analysis.findings())
+    let thinning = if thin > 1 { format!(", {thin} transitions apart") } else { String::new() };
+    format!("{chains} of {draws}{thinning}, after {warmup} of warmup.\n\n{table}\n{}", analysis.findings())
 }
 
 #[derive(Serialize)]
@@ -126,7 +165,7 @@ pub struct Json<'a> {
 
 pub fn json<'a>(analysis: &'a Analysis, chosen: &[usize]) -> Json<'a> {
     let member = |&place: &usize| {
-        let Column { name, summary } = &analysis.columns[place];
+        let Column { name, summary, .. } = &analysis.columns[place];
         let figures = [
             ("mean", summary.mean),
             ("sd", summary.sd),
@@ -148,8 +187,8 @@ pub fn json<'a>(analysis: &'a Analysis, chosen: &[usize]) -> Json<'a> {
             IntervalKind::HighestDensity => "highest-density",
         },
         mass: analysis.interval.mass,
-        chains: analysis.settings.chains,
-        draws: analysis.settings.draws,
+        chains: analysis.run.settings.chains,
+        draws: analysis.run.settings.draws,
         divergences: analysis.divergences,
         max_depth_hits: analysis.depth_hits,
         e_bfmi: analysis.energy_fractions.iter().copied().map(Real).collect(),
@@ -164,7 +203,7 @@ pub fn bracketed(column: &str) -> String {
     column.split_once('.').map_or(column.into(), |(name, indices)| format!("{name}[{}]", indices.replace('.', ",")))
 }
 
-fn variable_of(column: &str) -> &str {
+pub fn variable_of(column: &str) -> &str {
     column.split_once('.').map_or(column, |(name, _)| name)
 }
 
@@ -173,7 +212,7 @@ fn counted(count: usize, noun: &str) -> String {
 }
 
 /// The first `most` names, and how many follow.
-fn listed(names: &[impl AsRef<str>], most: usize) -> String {
+pub fn listed(names: &[impl AsRef<str>], most: usize) -> String {
     let shown = names.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
     if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
 }

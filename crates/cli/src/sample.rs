@@ -1,62 +1,86 @@
 //! `ppl sample`: from a model and its data to a saved and summarised fit.
 
-use std::path::PathBuf;
+mod recorder;
+mod stop;
+
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use ppl_infer::{Draw, Rng, Sampler, Settings, Sink, Stream};
-use ppl_io::{Block, ChainWriter, Destination, FitError, NewFit, Outcome, RunSettings, SAMPLER_COLUMNS, Timings};
-use ppl_model::{Diagnostic, Evaluator, Model, Program};
+use ppl_infer::{Sampler, Settings};
+use ppl_io::{
+    Block, Declaration, Destination, FitError, NewFit, Outcome, Restart, Run, RunSettings, SAMPLER_COLUMNS, Timings,
+    Tuning,
+};
+use ppl_model::{Diagnostic, Kind, Model, Program};
 
-use crate::arguments::SampleArguments;
+use self::recorder::Recorder;
+use self::stop::Stop;
+use crate::arguments::{MAX_DRAWS, SampleArguments};
 use crate::failure::Failure;
-use crate::inputs::Inputs;
+use crate::inputs::{self, Inputs};
 use crate::report::{self, Analysis, DRAWS_BUDGET};
 use crate::{render, terminal};
 
+/// `--until-ess` gives up at this many times `--draws`.
+const MOST_EXTENSION: usize = 100;
+
 pub fn run(arguments: &SampleArguments) -> Result<(), Failure> {
-    let &SampleArguments { chains, warmup, draws, target_accept, max_depth, .. } = arguments;
     let seed = arguments.seed.unwrap_or_else(|| rand::random::<u32>().into());
-    let threads = rayon::current_num_threads();
-    let recorded = RunSettings {
-        method: "nuts".into(),
-        chains,
-        warmup: warmup.unwrap_or(0),
-        draws,
-        threads,
-        target_accept: target_accept.unwrap_or(0.8),
-        max_depth,
-    };
     let start = Instant::now();
     let mut lap_start = start;
     let mut lap = || std::mem::replace(&mut lap_start, Instant::now()).elapsed().as_secs_f64();
+    let mut timings = Timings::default();
 
     let Inputs { program, data, data_text, checking } = Inputs::load(&arguments.files)?;
-    let fit = create_fit(arguments, &program, data_text, seed, recorded.clone())?;
-    let load_seconds = lap() - checking.as_secs_f64();
+    let mut fit = create_fit(arguments, &program, data_text, seed)?;
+    timings.load_seconds = lap() - checking.as_secs_f64();
 
     let model = program.compile(data, seed)?;
     render::warnings(program.sources(), model.warnings());
     let columns: Vec<String> = SAMPLER_COLUMNS.map(String::from).into_iter().chain(model.columns()).collect();
     let chosen = report::choose(&columns, &arguments.table.variables)?;
-    let compile_seconds = lap() + checking.as_secs_f64();
+    let starts = arguments.init.iter().map(|path| read_start(&model, path)).collect::<Result<_, _>>()?;
+    timings.compile_seconds = lap() + checking.as_secs_f64();
 
-    let settings = Settings { seed, chains, warmup, target_accept, max_depth, ..Settings::default() };
-    let Sampled { kept, gradient_evaluations, rejected_outputs } =
-        run_chains(&model, &settings, draws, &fit, &columns)?;
-    let sample_seconds = lap();
+    let settings = Settings { seed, starts, ..arguments.settings() };
+    let spinner = progress_bar("Warming up: {pos} iterations, {elapsed}");
+    let tick = |iterations| spinner.iter().for_each(|spinner| spinner.set_position(iterations as u64));
+    let mut sampler =
+        Sampler::warm_up(&settings, || model.evaluator(), tick).map_err(|error| Stop::Chain(error).explain(&model))?;
+    drop(spinner);
+    record_warmup(fit.run_mut(), &model, sampler.tuning());
 
-    let blocks: Box<dyn Iterator<Item = _>> = match kept {
-        Some(block) => Box::new(std::iter::once(Ok(block))),
-        None => Box::new(fit.read_back()?.blocks(DRAWS_BUDGET)),
+    let progress = progress_bar("Sampling {wide_bar} {percent:>3}%, {eta} left");
+    let recorder =
+        |index| Ok(Recorder::new(fit.chain(index, &columns)?, columns.len(), seed, index, progress.as_ref()));
+    let mut recorders = (0..settings.chains).map(recorder).collect::<Result<Vec<_>, FitError>>()?;
+    let (mut done, mut wanted) = (0, arguments.draws);
+    let analysis = loop {
+        progress.iter().for_each(|bar| bar.set_length((wanted * settings.chains) as u64));
+        let keeps_draws = wanted.saturating_mul(columns.len()) <= DRAWS_BUDGET / size_of::<f64>() / settings.chains;
+        recorders.iter_mut().for_each(|recorder| recorder.keep(keeps_draws.then_some(wanted)));
+        sampler.draw(wanted - done, &mut recorders).map_err(|stop| stop.explain(&model))?;
+        recorders.iter_mut().try_for_each(|recorder| recorder.writer.flush())?;
+        fit.run_mut().settings.draws = wanted;
+        timings.sample_seconds += lap();
+
+        let analysis = analyse(&fit, &columns, &mut recorders, keeps_draws, arguments)?;
+        timings.summary_seconds += lap();
+        (done, wanted) = (wanted, draws_needed(arguments, wanted, analysis.least_ess()));
+        if wanted <= done {
+            break analysis;
+        }
     };
-    let analysis = Analysis::new(columns, blocks, recorded, rejected_outputs, arguments.table.interval())?;
+    drop(recorders);
+    drop(progress);
+
     let findings = analysis.findings();
     let folder = fit.finish(Outcome {
-        timings: Timings { load_seconds, compile_seconds, sample_seconds, summary_seconds: lap() },
-        gradient_evaluations,
+        timings,
+        gradient_evaluations: sampler.gradient_evaluations(),
         divergences: analysis.divergences,
-        rejected_outputs,
+        rejected_outputs: analysis.rejected_outputs,
         verdict: findings.verdict(),
         reasons: findings.warnings,
     })?;
@@ -70,7 +94,6 @@ fn create_fit(
     program: &Program,
     data_text: Option<String>,
     seed: u64,
-    settings: RunSettings,
 ) -> Result<NewFit, FitError> {
     let mut name = PathBuf::from(arguments.files.model.file_stem().unwrap_or_default());
     name.as_mut_os_string().push("-fit");
@@ -83,140 +106,74 @@ fn create_fit(
         sources: own_files.map(|file| (file.path.as_path(), file.text.as_str())).collect(),
         data: arguments.files.data.as_deref().zip(data_text.as_deref()),
     };
+    let &SampleArguments { chains, draws, max_depth, until_ess, .. } = arguments;
+    let (method, threads, options) = ("nuts".into(), rayon::current_num_threads(), arguments.options());
+    let settings =
+        RunSettings { method, chains, draws, threads, max_depth, until_ess, options, ..RunSettings::default() };
     NewFit::create(destination, &inputs, seed, settings)
 }
 
-struct Sampled {
-    /// Every draw, if they fit the budget.
-    kept: Option<Block>,
-    gradient_evaluations: u64,
-    rejected_outputs: usize,
+fn read_start(model: &Model, path: &Path) -> Result<Vec<f64>, Failure> {
+    let (values, _) = inputs::read_variables(path, "the initial values")?;
+    let is_known = |name: &str| model.variables().iter().any(|variable| variable.name == name);
+    if let Some(name) = values.names().find(|name| !is_known(name)) {
+        let parameters = model.variables().iter().filter(|variable| variable.kind == Kind::Parameter);
+        let names: Vec<_> = parameters.map(|variable| &variable.name).collect();
+        let message = format!("`{}` gives an initial value to `{name}`, which is not a parameter", path.display());
+        return Err(Diagnostic::new(message).help(format!("the parameters are {}", report::listed(&names, 30))).into());
+    }
+    Ok(model.unconstrain(values)?)
 }
 
-fn run_chains(
-    model: &Model,
-    settings: &Settings,
-    draws: usize,
+fn record_warmup(run: &mut Run, model: &Model, tuning: &ppl_infer::Tuning) {
+    (run.settings.warmup, run.settings.thin) = (tuning.iterations, tuning.thin);
+    run.settings.target_accept = tuning.target_accept;
+    let restart = |restart: &ppl_infer::Restart| Restart { chain: restart.chain + 1, iteration: restart.iteration };
+    run.tuning = Some(Tuning {
+        settled: tuning.is_settled,
+        metric: tuning.metric.name().into(),
+        rank: tuning.rank,
+        restarts: tuning.restarts.iter().map(restart).collect(),
+    });
+    let parameters = model.variables().iter().filter(|variable| variable.kind == Kind::Parameter);
+    let declarations = parameters.map(|variable| Declaration {
+        name: variable.name.clone(),
+        file: model.sources().file(variable.span).path.file_name().unwrap_or_default().display().to_string(),
+        line: model.sources().line_and_column(variable.span).0,
+    });
+    run.parameters = declarations.collect();
+}
+
+fn analyse(
     fit: &NewFit,
     columns: &[String],
-) -> Result<Sampled, Failure> {
-    let chains = settings.chains;
-    let progress = progress_bar((chains * draws) as u64);
-    let values_per_chain = draws.saturating_mul(columns.len());
-    let keeps_draws = values_per_chain <= DRAWS_BUDGET / size_of::<f64>() / chains;
-    let recorder = |index| {
-        Ok(Recorder {
-            writer: fit.chain(index, columns)?,
-            rows: Vec::with_capacity(if keeps_draws { values_per_chain } else { columns.len() }),
-            keeps_draws,
-            width: columns.len(),
-            rng: Stream::Outputs.rng(settings.seed, index),
-            rejected_outputs: 0,
-            progress: progress.as_ref(),
-        })
-    };
-    let mut recorders = (0..chains).map(recorder).collect::<Result<Vec<_>, FitError>>()?;
-    let mut sampler =
-        Sampler::warm_up(settings, || model.evaluator(), |_| {}).map_err(|error| Stop::Chain(error).explain(model))?;
-    sampler.draw(draws, &mut recorders).map_err(|stop| stop.explain(model))?;
-    let gradient_evaluations = sampler.gradient_evaluations();
-
+    recorders: &mut [Recorder],
+    keeps_draws: bool,
+    arguments: &SampleArguments,
+) -> Result<Analysis, FitError> {
     let rejected_outputs = recorders.iter().map(|recorder| recorder.rejected_outputs).sum();
-    let tables = recorders.into_iter().map(|recorder| recorder.writer.finish().map(|()| recorder.rows));
-    let block = Block { columns: 0..columns.len(), chains: tables.collect::<Result<_, _>>()? };
-    Ok(Sampled { kept: keeps_draws.then_some(block), gradient_evaluations, rejected_outputs })
+    let mut analysis = Analysis::new(fit.run().clone(), rejected_outputs, arguments.table.interval());
+    if keeps_draws {
+        let chains = recorders.iter_mut().map(|recorder| std::mem::take(&mut recorder.rows)).collect();
+        let block = Block { columns: 0..columns.len(), chains };
+        analysis.read(columns, &block);
+        recorders.iter_mut().zip(block.chains).for_each(|(recorder, rows)| recorder.rows = rows);
+    } else {
+        analysis.read_fit(fit.read_back()?)?;
+    }
+    Ok(analysis)
+}
+
+/// The draws per chain that `--until-ess` calls for, after `done` have given `ess`.
+fn draws_needed(arguments: &SampleArguments, done: usize, ess: f64) -> usize {
+    let Some(target) = arguments.until_ess.filter(|&target| ess < target as f64) else { return done };
+    let growth = (1.05 * target as f64 / ess).clamp(1.1, 4.0);
+    let most = (MOST_EXTENSION * arguments.draws).min(MAX_DRAWS as usize / arguments.chains);
+    ((done as f64 * growth).ceil() as usize).min(most)
 }
 
 /// `None` unless standard error is a terminal.
-fn progress_bar(iterations: u64) -> Option<ProgressBar> {
-    let bar = Some(ProgressBar::new(iterations)).filter(|bar| !bar.is_hidden())?;
-    let style = ProgressStyle::with_template("Sampling {wide_bar} {percent:>3}%, {eta} left").ok()?;
-    Some(bar.with_style(style).with_finish(ProgressFinish::AndClear))
-}
-
-/// Turns one chain's draws into rows of its file. The alignment keeps threads off each other's cache lines.
-#[repr(align(128))]
-struct Recorder<'a> {
-    writer: ChainWriter,
-    /// Every row so far if `keeps_draws`, or else the latest.
-    rows: Vec<f64>,
-    keeps_draws: bool,
-    width: usize,
-    rng: Rng,
-    rejected_outputs: usize,
-    progress: Option<&'a ProgressBar>,
-}
-
-impl Recorder<'_> {
-    fn tick(&self) {
-        self.progress.inspect(|bar| bar.inc(1));
-    }
-}
-
-impl<'m> Sink<Evaluator<'m>> for Recorder<'_> {
-    type Error = Stop;
-
-    fn record(&mut self, draw: Draw<'_>, evaluator: &mut Evaluator<'m>) -> Result<(), Stop> {
-        let start = if self.keeps_draws { self.rows.len() } else { 0 };
-        self.rows.resize(start + self.width, f64::NAN);
-        let (statistics, outputs) = self.rows[start..].split_at_mut(SAMPLER_COLUMNS.len());
-        statistics.copy_from_slice(&[
-            draw.log_density,
-            draw.acceptance,
-            draw.step_size,
-            draw.depth.into(),
-            draw.leapfrogs as f64,
-            draw.divergent.into(),
-            draw.energy,
-        ]);
-        let is_complete =
-            evaluator.outputs(draw.position, &mut self.rng, outputs).map_err(ppl_infer::Error::Density)?;
-        self.rejected_outputs += usize::from(!is_complete);
-        self.tick();
-        self.writer.write_row(&self.rows[start..]).map_err(Stop::Writing)
-    }
-}
-
-enum Stop {
-    Chain(ppl_infer::Error<ppl_model::Error>),
-    Writing(FitError),
-}
-
-impl From<ppl_infer::Error<ppl_model::Error>> for Stop {
-    fn from(error: ppl_infer::Error<ppl_model::Error>) -> Self {
-        Self::Chain(error)
-    }
-}
-
-impl Stop {
-    fn explain(self, model: &Model) -> Failure {
-        match self {
-            Self::Writing(error) => error.into(),
-            Self::Chain(ppl_infer::Error::Density(error)) => error.into(),
-            Self::Chain(ppl_infer::Error::NoStart { position, .. }) if position.is_empty() => model.explain(&[]).into(),
-            Self::Chain(ref error @ ppl_infer::Error::NoStart { ref position, .. }) => {
-                let mut failure = Failure::from(model.explain(position));
-                failure.diagnostics.insert(0, Diagnostic::new(format!("{error}. At the first of them:")));
-                failure
-            }
-            Self::Chain(ref error @ ppl_infer::Error::Improper { coordinate, ref position }) => {
-                let culprit = column_moved_by(model, position, coordinate);
-                let culprit =
-                    culprit.map_or("every parameter".into(), |name| format!("`{}`", report::bracketed(&name)));
-                Diagnostic::new(error.to_string()).help(format!("give {culprit} a proper prior, or bounds")).into()
-            }
-        }
-    }
-}
-
-/// The first output column that depends on an unconstrained coordinate.
-fn column_moved_by(model: &Model, position: &[f64], coordinate: usize) -> Option<String> {
-    let columns = model.columns();
-    let outputs = |value| {
-        let (mut position, mut values) = (position.to_vec(), vec![f64::NAN; columns.len()]);
-        position[coordinate] = value;
-        model.evaluator().outputs(&position, &mut Stream::Outputs.rng(0, 0), &mut values).ok().map(|_| values)
-    };
-    let moved = outputs(position[coordinate])?.into_iter().zip(outputs(0.0)?).position(|(a, b)| (a - b).abs() > 0.0)?;
-    columns.into_iter().nth(moved)
+fn progress_bar(template: &str) -> Option<ProgressBar> {
+    let bar = Some(ProgressBar::no_length()).filter(|bar| !bar.is_hidden())?;
+    Some(bar.with_style(ProgressStyle::with_template(template).ok()?).with_finish(ProgressFinish::AndClear))
 }

@@ -176,7 +176,7 @@ fn a_fault_has_status_1_and_names_its_place() {
     folder.check(1, "check coin.model --data broken.json", &["broken.json", "line 2, column 2"]);
     folder.check(1, "sample coin.model", &["flips"]);
     folder.check(1, "sample nowhere.model", &["100 random starting points", "nowhere.model:2"]);
-    folder.check(1, "sample improper.model --seed 1", &["improper", "`x`"]);
+    folder.check(1, "sample improper.model --seed 1", &["improper", "`x` ran away", "improper.model:1"]);
     folder.check(1, &format!("{COIN} --variables chanc"), &["`chanc`", "lp__, chance"]);
     folder.check(1, "log-density coin.model -d coin.json --at points.json", &["point 2 has length 2"]);
     folder.check(1, "summary .", &["is not a fit"]);
@@ -198,12 +198,80 @@ fn errors_are_safe_and_short_on_a_terminal() {
 
 #[test]
 fn the_verdict_says_what_went_wrong() {
-    let funnel = "parameters { real y; vector[9] x; } model { y ~ normal(0, 3); x ~ normal(0, exp(y / 2)); }";
+    let funnel = "parameters { vector[9] x;\n real y; }
+        model { y ~ normal(0, 3); target += -0.5 * dot_self(x) * exp(-y) - 4.5 * y; }";
     let folder = Folder::new().with("funnel.model", funnel);
-    let phrases = ["Verdict: warning", "divergence", "--target-accept", "R-hat", "ESS", "E-BFMI", "tree depth"];
-    folder.check(0, "sample funnel.model --seed 1 --max-depth 4 --target-accept 0.6", &phrases);
+    let phrases = [
+        "Verdict: warning",
+        "where y (funnel.model:2) is low",
+        "--target-accept",
+        "R-hat",
+        "ESS",
+        "E-BFMI",
+        "tree depth",
+    ];
+    folder.check(
+        0,
+        "sample funnel.model --seed 1 --max-depth 4 --target-accept 0.6 --no-split-steps --thin 1",
+        &phrases,
+    );
     assert!(folder.read("funnel-fit/run.json").contains(r#""verdict": "warning""#));
     folder.check(0, &format!("{COIN} --chains 1 --draws 1 --warmup 0"), &["several chains", "too few draws"]);
+}
+
+#[test]
+fn chains_in_different_modes_are_reported_as_that() {
+    let model =
+        "parameters { real x; } model { target += log_mix(0.5, normal_lpdf(x | -9, 1), normal_lpdf(x | 9, 1)); }";
+    let folder = Folder::new().with("two.model", model);
+    folder.check(0, "sample two.model --seed 1", &["different modes: x (two.model:1) is near -"]);
+    folder.check(0, "summary two-fit", &["different modes: x (two.model:1) is near -"]);
+}
+
+#[test]
+fn a_restart_is_reported() {
+    let model = "parameters { real x; }
+        model { target += log_sum_exp(normal_lpdf(x | -20, 1) - 40, normal_lpdf(x | 20, 1)); }";
+    let folder = Folder::new().with("trap.model", model).with("a.json", r#"{"x": 20}"#).with("b.json", r#"{"x": -20}"#);
+    let call = "sample trap.model --seed 1 --init a.json --init a.json --init b.json";
+    folder.check(0, call, &["Verdict: ok", "restarted", "chain 3 at iteration"]);
+    folder.check(0, &format!("{call} --no-restarts"), &["Verdict: warning", "in chain 3;"]);
+}
+
+#[test]
+fn sampling_goes_on_until_the_ess_is_reached() {
+    let folder = Folder::new();
+    folder.run(0, &format!("{COIN} --seed 1 --draws 100 --until-ess 3000 -o long"));
+    let summary = folder.json("summary long --json");
+    assert!(["ess_bulk", "ess_tail"].iter().all(|key| summary["variables"]["chance"][key].as_f64() >= Some(3000.0)));
+    folder.run(0, &format!("{COIN} --seed 1 --draws {} -o same", summary["draws"]));
+    assert_eq!(folder.read("long/chain-2.csv"), folder.read("same/chain-2.csv"));
+    folder.check(0, &format!("{COIN} --draws 2 --until-ess 100000"), &["200 draws", "short of --until-ess"]);
+}
+
+#[test]
+fn the_controls_are_obeyed_and_recorded() {
+    let folder = Folder::new();
+    for (metric, rank) in [("diagonal", 0), ("dense", 10)] {
+        let flags = format!("--seed 1 --warmup 123 --thin 3 --metric {metric} --no-start-search -o {metric}");
+        let call = format!("sample eight_schools.model -d eight_schools.json {flags}");
+        folder.check(0, &call, &["3 transitions apart, after 123 of warmup"]);
+        let run: Value = serde_json::from_str(&folder.read(&format!("{metric}/run.json"))).unwrap();
+        assert_eq!((&run["tuning"]["metric"], &run["tuning"]["rank"]), (&json!(metric), &json!(rank)));
+        assert_eq!(run["settings"]["options"][3], "--no-start-search");
+    }
+}
+
+#[test]
+fn wrong_initial_values_are_named() {
+    let folder = Folder::new()
+        .with("outside.json", r#"{"chance": 1.5}"#)
+        .with("long.json", r#"{"chance": [0.1, 0.2]}"#)
+        .with("typo.json", r#"{"chanse": 0.5}"#);
+    folder.check(1, &format!("{COIN} --init outside.json"), &["`chance` breaks its constraint", "1.5", "coin.model:"]);
+    folder.check(1, &format!("{COIN} --init long.json"), &["`chance` has size [2]"]);
+    folder.check(1, &format!("{COIN} --init typo.json"), &["`chanse`", "the parameters are chance"]);
+    folder.check(1, &format!("{COIN} --init absent.json"), &["cannot read the initial values"]);
 }
 
 #[test]
@@ -221,7 +289,8 @@ fn a_wide_fit_is_abridged_to_a_screen_that_shows_its_worst() {
     let model = "parameters { vector[500] x; } model { x[1:499] ~ std_normal(); x[500] ~ normal(x[499], 0.01); }
         generated quantities { real last = 1; }";
     let folder = Folder::new().with("wide.model", model);
-    let text = folder.run(0, "sample wide.model --seed 1 --warmup 100 --draws 100 --max-depth 4");
+    let text =
+        folder.run(0, "sample wide.model --seed 1 --warmup 100 --draws 100 --max-depth 4 --metric diagonal --thin 1");
     assert!(text.lines().count() < 60 && text.lines().all(|line| line.len() <= 80), "{text}");
     assert!(text.contains("\nx[500] ") && text.contains("\nlast "), "{text}");
     assert!(folder.run(0, "summary wide-fit --all").lines().count() > 500);

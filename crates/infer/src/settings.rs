@@ -31,6 +31,18 @@ pub enum MetricKind {
     Dense,
 }
 
+impl MetricKind {
+    pub const ALL: [Self; 3] = [Self::Diagonal, Self::LowRank, Self::Dense];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Diagonal => "diagonal",
+            Self::LowRank => "low-rank",
+            Self::Dense => "dense",
+        }
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {

@@ -51,7 +51,9 @@ impl ChainWriter {
         if start >= BUFFER_BYTES { self.write_out(start) } else { Ok(()) }
     }
 
-    pub fn finish(mut self) -> Result<(), FitError> {
+    /// Must follow the last row.
+    pub fn flush(&mut self) -> Result<(), FitError> {
+        self.cells.fill((0, 0..0));
         self.write_out(self.pending.len())
     }
 

@@ -11,4 +11,6 @@ pub use csv::{ChainWriter, SAMPLER_COLUMNS};
 pub use data::{Array, Data, DataError, Malformed};
 pub use fit::{Block, Fit, FitError};
 pub use new_fit::{Destination, Inputs, NewFit};
-pub use run::{FORMAT_VERSION, Outcome, Run, RunSettings, StoredSource, Timings, Verdict};
+pub use run::{
+    Declaration, FORMAT_VERSION, Outcome, Restart, Run, RunSettings, StoredSource, Timings, Tuning, Verdict,
+};

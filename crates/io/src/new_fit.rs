@@ -55,6 +55,8 @@ impl NewFit {
             settings,
             sources: place_sources(&inputs.sources)?,
             data: inputs.data.map(|_| DATA_FILE.into()),
+            parameters: Vec::new(),
+            tuning: None,
             outcome: None,
         };
         let (folder, is_new) = claim(&destination)?;
@@ -75,6 +77,15 @@ impl NewFit {
             fs::write(&path, text).map_err(failed_to("write", &path))?;
         }
         Ok(fit)
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.run
+    }
+
+    /// For what is learnt as the run goes. It is saved when the fit finishes.
+    pub fn run_mut(&mut self) -> &mut Run {
+        &mut self.run
     }
 
     /// Starts the file of the chain numbered `index`, from 0.

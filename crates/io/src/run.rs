@@ -17,12 +17,16 @@ pub struct Run {
     pub sources: Vec<StoredSource>,
     /// The name of the data's copy in the fit.
     pub data: Option<String>,
+    #[serde(default)]
+    pub parameters: Vec<Declaration>,
+    #[serde(default)]
+    pub tuning: Option<Tuning>,
     /// Absent until the run has finished.
     #[serde(flatten)]
     pub outcome: Option<Outcome>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunSettings {
     pub method: String,
     pub chains: usize,
@@ -31,6 +35,34 @@ pub struct RunSettings {
     pub threads: usize,
     pub target_accept: f64,
     pub max_depth: u32,
+    pub thin: usize,
+    pub until_ess: Option<usize>,
+    /// The options that overrode an automatic choice.
+    pub options: Vec<String>,
+}
+
+/// Where a parameter is declared.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Declaration {
+    pub name: String,
+    pub file: String,
+    pub line: usize,
+}
+
+/// What warmup arrived at.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tuning {
+    pub settled: bool,
+    pub metric: String,
+    pub rank: usize,
+    pub restarts: Vec<Restart>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Restart {
+    /// From 1.
+    pub chain: usize,
+    pub iteration: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

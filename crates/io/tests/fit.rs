@@ -15,15 +15,14 @@ fn start(destination: Destination, chains: usize, rows: &[[f64; WIDTH]]) -> Resu
         data: Some((Path::new("a.json"), "{}")),
     };
     let draws = rows.len();
-    let settings =
-        RunSettings { method: "nuts".into(), chains, warmup: 0, draws, threads: 1, target_accept: 0.8, max_depth: 10 };
+    let settings = RunSettings { method: "nuts".into(), chains, draws, ..RunSettings::default() };
     let fit = NewFit::create(destination, &inputs, 1, settings)?;
     let columns: Vec<_> =
         SAMPLER_COLUMNS.map(String::from).into_iter().chain((1..14).map(|i| format!("x.{i}"))).collect();
     for index in 0..chains {
         let mut chain = fit.chain(index, &columns)?;
         rows.iter().try_for_each(|row| chain.write_row(row))?;
-        chain.finish()?;
+        chain.flush()?;
     }
     Ok(fit)
 }

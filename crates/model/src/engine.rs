@@ -102,9 +102,10 @@ impl Worker<'_> {
         Ok(density[0])
     }
 
-    pub fn outputs(&mut self, position: &[f64], rng: &mut Rng, values: &mut [f64]) -> Result<(), Stop> {
+    pub fn outputs(&mut self, position: &[f64], rng: &mut Rng, values: &mut [f64], silent: bool) -> Result<(), Stop> {
         let compile = || with_deep_stack(|| Native::compile(&self.lowered.module, self.globals, self.lowered.outputs));
         let instance = self.outputs.get_or_insert_with(|| self.engine.outputs.get_or_init(compile).instance());
+        instance.runtime().silent = silent;
         std::mem::swap(&mut instance.runtime().rng, rng);
         let outcome = instance.run(&[position], &mut [values]);
         std::mem::swap(&mut instance.runtime().rng, rng);

@@ -19,6 +19,7 @@ mod listing;
 mod model;
 mod profile;
 mod transform;
+mod unconstrain;
 mod warnings;
 
 use std::path::Path;

@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 use std::sync::Arc;
 
-use ppl_grammar::{Diagnostic, Sources};
+use ppl_grammar::{Diagnostic, Sources, Span};
 use ppl_infer::Density;
 use ppl_ir::{FunctionId, Global, GlobalId, Interpreter, Stop};
 use ppl_lower::{Lowered, Role};
@@ -28,6 +28,10 @@ pub struct Variable {
     pub dims: Vec<usize>,
     pub is_int: bool,
     pub kind: Kind,
+    /// Its number of unconstrained values, if it is a parameter.
+    pub coordinates: usize,
+    /// Its declaration.
+    pub span: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +53,8 @@ impl Model {
             name: variable.name.clone(),
             dims: variable.sizes.iter().map(|&size| count(&globals, size)).collect(),
             is_int: variable.is_int,
+            span: variable.span,
+            coordinates: if let Role::Parameter { length } = variable.role { count(&globals, length) } else { 0 },
             kind: match variable.role {
                 Role::Transformed => Kind::Transformed,
                 Role::Generated => Kind::Generated,
@@ -85,6 +91,10 @@ impl Model {
     /// Roughly the nanoseconds that a gradient takes. It is counted, so it is the same in every run.
     pub fn cost(&self) -> f64 {
         self.engine.specialised().map_or(100.0 * (1 + self.dimension()) as f64, |native| native.plan().cost())
+    }
+
+    pub fn sources(&self) -> &Arc<Sources> {
+        &self.sources
     }
 
     pub fn variables(&self) -> &[Variable] {
@@ -176,13 +186,20 @@ impl Evaluator<'_> {
         self
     }
 
+    /// Some columns of the parameters, which are written before anything can stop the rest.
+    pub(crate) fn parameters(&mut self, position: &[f64], columns: std::ops::Range<usize>) -> Vec<f64> {
+        let mut values = vec![f64::NAN; self.width];
+        let _ = self.worker.outputs(position, &mut rand::SeedableRng::seed_from_u64(0), &mut values, true);
+        values[columns].to_vec()
+    }
+
     /// Writes one value per column. Gives `false` if the point was rejected; what was not computed is then NaN.
     pub fn outputs(&mut self, position: &[f64], rng: &mut Rng, values: &mut [f64]) -> Result<bool, Error> {
         // Compiled code trusts these lengths.
         assert_eq!((position.len(), values.len()), (self.dimension(), self.width), "lengths must match the model");
         values.fill(f64::NAN);
         let before = rng.clone();
-        match self.worker.outputs(position, rng, values) {
+        match self.worker.outputs(position, rng, values, false) {
             Ok(()) => Ok(true),
             Err(Stop::Rejected) => Ok(false),
             Err(Stop::Fatal) => Err(self.model.replay(self.model.lowered.outputs, position, Some(before), values)),

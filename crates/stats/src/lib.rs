@@ -6,6 +6,8 @@ mod mixing;
 mod ranks;
 mod summary;
 mod sums;
+mod trouble;
 
 pub use mixing::energy_fraction;
 pub use summary::{Interval, IntervalKind, Summary, summarise};
+pub use trouble::{Gathering, Mode, gathering, modes};

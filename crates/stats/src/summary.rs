@@ -172,7 +172,7 @@ impl<'a> Summariser<'a> {
     }
 }
 
-fn quantile(sorted: &[f64], probability: f64) -> f64 {
+pub(crate) fn quantile(sorted: &[f64], probability: f64) -> f64 {
     let (below, above, share) = neighbours(sorted, probability);
     if below == above || share == 0.0 { below } else { (1.0 - share) * below + share * above }
 }

@@ -68,7 +68,7 @@ fn heading(analysis: &Analysis) -> Row {
     ["", "mean", "sd", "mcse", &lower, &upper, "ess_bulk", "ess_tail", "rhat"].map(String::from)
 }
 
-fn row(Column { name, summary }: &Column) -> Row {
+fn row(Column { name, summary, .. }: &Column) -> Row {
     // A location needs enough digits to show its spread: 2019.37 with an sd of 0.12, not 2019.
     let excess = (summary.mean.abs() / summary.sd).log10().floor();
     let digits = if excess.is_finite() { (excess + 2.0).clamp(3.0, 10.0) as usize } else { 3 };
@@ -91,7 +91,7 @@ fn row(Column { name, summary }: &Column) -> Row {
 }
 
 /// `value` to `digits` significant digits, or to its units if that is finer and still short.
-fn rounded(value: f64, digits: usize) -> String {
+pub fn rounded(value: f64, digits: usize) -> String {
     let exponent = value.abs().log10().floor();
     if !value.is_finite() || value.fract() == 0.0 && exponent < 7.0 {
         format!("{}", value + 0.0)

@@ -1,11 +1,13 @@
 //! Whether the draws can be trusted, in plain words, and what to do if not.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use ppl_io::Verdict;
 use ppl_stats::Summary;
 
-use super::{Analysis, Column, bracketed, counted, listed};
+use super::table::rounded;
+use super::{Analysis, Column, bracketed, counted, listed, variable_of};
 
 const RHAT_LIMIT: f64 = 1.01;
 const ESS_LIMIT: f64 = 400.0;
@@ -28,26 +30,68 @@ impl Findings {
 impl Analysis {
     /// Judges every column, whichever are shown.
     pub fn findings(&self) -> Findings {
-        let warnings =
-            [self.divergent(), self.disagreement(), self.few_effective_draws(), self.low_energy(), self.rejected()];
-        let notes = [self.depth_reached(), self.not_finite()];
+        let warnings = [
+            self.divergent(),
+            self.separate_modes().or_else(|| self.disagreement()),
+            self.few_effective_draws(),
+            self.short_of_target(),
+            self.low_energy(),
+            self.rejected(),
+        ];
+        let notes = [self.restarted(), self.depth_reached(), self.not_finite()];
         Findings { warnings: warnings.into_iter().flatten().collect(), notes: notes.into_iter().flatten().collect() }
     }
 
     fn divergent(&self) -> Option<String> {
-        let higher = [0.95, 0.99].into_iter().find(|&target| target > self.settings.target_accept);
+        let higher = [0.95, 0.99].into_iter().find(|&target| target > self.run.settings.target_accept);
         let remedy = higher.map_or("Try".into(), |target| format!("Try --target-accept {target}. If they remain, try"));
         (self.divergences > 0).then(|| {
             format!(
-                "{} ended in a divergence, so part of the posterior may be missed. {remedy} non-centred hierarchies, \
+                "{} ended in a divergence, so part of the posterior may be missed.{} {remedy} non-centred hierarchies, \
                  tighter priors, and declared bounds that match what the model allows.",
-                self.share(self.divergences)
+                self.share(self.divergences),
+                self.gatherings().unwrap_or_default()
             )
         })
     }
 
+    /// The clearest element of each of the few parameters in whose tails the divergences lie.
+    fn gatherings(&self) -> Option<String> {
+        let chance_level = (self.columns.len() as f64).ln() + 2.0;
+        let mut found: Vec<_> =
+            self.columns.iter().filter_map(|column| Some((&column.name, column.gathering?))).collect();
+        found.retain(|(_, gathering)| gathering.surprise > chance_level);
+        found.sort_by(|a, b| b.1.surprise.total_cmp(&a.1.surprise));
+        let mut seen = HashSet::new();
+        let places =
+            found.iter().filter(|(name, _)| seen.insert(variable_of(name))).take(3).map(|(name, gathering)| {
+                let side = if gathering.share_below < 0.5 { "low" } else { "high" };
+                format!("{} is {side}, near {}", self.located(name), rounded(gathering.value, 3))
+            });
+        let places = places.collect::<Vec<_>>().join("; and where ");
+        (!places.is_empty()).then(|| format!(" They gather where {places}."))
+    }
+
+    fn separate_modes(&self) -> Option<String> {
+        let split = self.columns.iter().filter_map(|column| Some((column, column.modes.as_ref()?)));
+        let (column, modes) = split.max_by(|a, b| a.0.summary.rhat.total_cmp(&b.0.summary.rhat))?;
+        let places = modes.iter().take(4).map(|mode| {
+            let numbers: Vec<_> = mode.chains.iter().map(|chain| (chain + 1).to_string()).collect();
+            let noun = if numbers.len() == 1 { "chain" } else { "chains" };
+            format!("near {} in {noun} {}", rounded(mode.centre, 3), listed(&numbers, 8))
+        });
+        Some(format!(
+            "The chains are in different modes: {} is {}. R-hat is {:.2}, and the share of draws in a mode says \
+             nothing about its mass. If the modes are relabellings, order the parameters. Otherwise use a prior or \
+             --init to choose among them.",
+            self.located(&column.name),
+            places.collect::<Vec<_>>().join("; "),
+            column.summary.rhat
+        ))
+    }
+
     fn disagreement(&self) -> Option<String> {
-        if self.settings.chains == 1 {
+        if self.run.settings.chains == 1 {
             return Some("R-hat needs several chains to compare. Use --chains 4.".into());
         }
         let (count, worst, rhat) = self.failing(|summary| summary.rhat, |rhat| rhat >= RHAT_LIMIT, f64::gt)?;
@@ -59,7 +103,7 @@ impl Analysis {
     }
 
     fn few_effective_draws(&self) -> Option<String> {
-        if self.settings.draws < 4 {
+        if self.run.settings.draws < 4 {
             return Some("There are too few draws to judge. Use --draws 1000.".into());
         }
         let smaller = |summary: &Summary| summary.ess_bulk.min(summary.ess_tail);
@@ -68,6 +112,27 @@ impl Analysis {
             "Some estimates are noisy: the bulk or tail effective sample size (ESS) is {ESS_LIMIT} or less for \
              {count}, and {ess:.0} for {worst}. Use more --draws."
         ))
+    }
+
+    fn short_of_target(&self) -> Option<String> {
+        let (target, least) = (self.run.settings.until_ess?, self.least_ess());
+        (least < target as f64).then(|| {
+            format!(
+                "Sampling reached its limit with an ESS of {least:.0}, short of --until-ess {target}. Use more --draws."
+            )
+        })
+    }
+
+    fn restarted(&self) -> Option<String> {
+        let restarts = self.run.tuning.iter().flat_map(|tuning| &tuning.restarts);
+        let events: Vec<_> = restarts.map(|it| format!("chain {} at iteration {}", it.chain, it.iteration)).collect();
+        (!events.is_empty()).then(|| {
+            format!(
+                "Warmup restarted a chain that was stuck where the posterior has next to no mass: {}. To see such \
+                 places, use --no-restarts.",
+                listed(&events, 4)
+            )
+        })
     }
 
     fn low_energy(&self) -> Option<String> {
@@ -95,7 +160,7 @@ impl Analysis {
                 "{} reached the tree depth limit of {}. That slows mixing but adds no bias. Centre and scale the \
                  predictors, or raise --max-depth.",
                 self.share(self.depth_hits),
-                self.settings.max_depth
+                self.run.settings.max_depth
             )
         })
     }
@@ -114,15 +179,21 @@ impl Analysis {
         is_worse: impl Fn(&f64, &f64) -> bool,
     ) -> Option<(String, String, f64)> {
         let varying = self.columns.iter().filter(|column| !column.summary.is_constant);
-        let measured = varying.map(|Column { name, summary }| (name, measure(summary)));
+        let measured = varying.map(|Column { name, summary, .. }| (name, measure(summary)));
         let failing: Vec<_> = measured.filter(|&(_, value)| fails(value)).collect();
         let &(name, value) =
             failing.iter().reduce(|worst, next| if is_worse(&next.1, &worst.1) { next } else { worst })?;
         Some((counted(failing.len(), "column"), bracketed(name), value))
     }
 
+    /// A column's name, with the line that declares it.
+    fn located(&self, column: &str) -> String {
+        let place = self.declaration(column).map(|it| format!(" ({}:{})", it.file, it.line));
+        bracketed(column) + &place.unwrap_or_default()
+    }
+
     fn share(&self, draws: usize) -> String {
-        format!("{draws} of {}", counted(self.settings.chains * self.settings.draws, "draw"))
+        format!("{draws} of {}", counted(self.run.settings.chains * self.run.settings.draws, "draw"))
     }
 }
 
