@@ -166,7 +166,7 @@ fn a_wrong_call_has_status_2() {
 fn a_fault_has_status_1_and_names_its_place() {
     let folder = Folder::new()
         .with("typo.model", "parameters { real sigma; }\nmodel { sigm ~ normal(0, 1); }")
-        .with("nowhere.model", "parameters { real x; }\nmodel { x ~ normal(0, -1 - x * x); }")
+        .with("nowhere.model", "parameters { real x; }\nmodel { x ~ normal(0, x - 5); }")
         .with("improper.model", "parameters { real x; }\nmodel { target += x; }")
         .with("broken.json", "{\"flips\": 10\n \"heads\": 7}")
         .with("points.json", "[[0], [1, 2]]");

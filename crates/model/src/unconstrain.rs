@@ -106,16 +106,17 @@ impl Solver<'_> {
             })
             .collect();
         let mut trial = self.position.clone();
-        for Block { coordinates, elements, damping } in blocks.iter().filter(|block| block.elements.len() >= width - 1)
-        {
+        for Block { coordinates, elements, damping } in blocks.iter() {
             // The last rows are a slight ridge, for directions that change nothing, such as a unit vector's length.
             let slope = |i: usize, j: usize| {
                 (nudged[j][elements[i]] - values[elements[i]]) / nudge(self.position[coordinates.start + j])
             };
             let mut slopes = Mat::from_fn(elements.len(), width, slope);
-            let ridge = 1e-7 * slopes.norm_max();
-            slopes.resize_with(elements.len() + width, width, |i, j| ridge * f64::from(i == elements.len() + j));
-            let gaps = Mat::from_fn(slopes.nrows(), 1, |i, _| elements.get(i).map_or(0.0, |&i| target[i] - values[i]));
+            let gap = |row: usize| elements.get(row).map_or(0.0, |&i| target[i] - values[i]);
+            let gaps = Mat::from_fn(elements.len() + width, 1, |row, _| gap(row));
+            let ridges: Vec<f64> =
+                slopes.col_iter().map(|column| column.norm_max() * gaps.norm_max().clamp(1e-6, 0.02)).collect();
+            slopes.resize_with(gaps.nrows(), width, |i, j| ridges[j] * f64::from(i == elements.len() + j));
             let step = slopes.qr().solve_lstsq(gaps);
             let reach = self.position[coordinates.clone()].iter().fold(2.0, |reach, value| value.abs().max(reach));
             let share = damping * (reach / step.norm_max()).min(1.0);
