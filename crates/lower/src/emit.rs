@@ -125,9 +125,12 @@ pub fn ir_span(span: Span) -> ppl_ir::Span {
     ppl_ir::Span { start: span.start, end: span.end }
 }
 
-/// Such a block is never outlined, and its checks have their own spans.
+/// Such a block is never outlined, and its checks have their own spans. A fatal check may have to be outlined.
 fn is_arithmetic(block: &[Stmt]) -> bool {
-    block.iter().all(|stmt| matches!(stmt, Stmt::Set { .. } | Stmt::Primitive { .. } | Stmt::Check { .. }))
+    block.iter().all(|stmt| match stmt {
+        Stmt::Check { failure, .. } => !failure.fatal,
+        _ => matches!(stmt, Stmt::Set { .. } | Stmt::Primitive { .. }),
+    })
 }
 
 /// Whether a block neither loops nor allocates, apart from its own regions.
