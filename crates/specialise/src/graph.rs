@@ -10,7 +10,7 @@ use hashbrown::HashTable;
 use ppl_ir::plan::Callee;
 use ppl_ir::{Op, index_types, pad};
 use ppl_math::Primitive;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::trace::Site;
 
@@ -90,6 +90,8 @@ pub struct Graph {
     pub columns: Vec<Origin>,
     pub primitives: Vec<&'static Primitive>,
     pub calls: Vec<Call>,
+    /// The nodes that may be infinite or NaN, so that a weight of zero does not make them vanish.
+    pub doubtful: FxHashSet<NodeId>,
     terms: Vec<NodeId>,
     /// For each linear node, its offset and then its weights.
     weights: Vec<f64>,

@@ -111,8 +111,11 @@ impl Draft<'_, '_> {
             None if is_all_dense => 1,
             None => (rows / 5).max(3),
         };
-        let mut shared: Vec<NodeId> =
-            nodes.into_iter().zip(counts).filter(|&(_, count)| count >= least).map(|(node, _)| node).collect();
+        // A row without the node gives it a weight of zero.
+        let doubtful = &self.scheduler.graph.doubtful;
+        let is_shared =
+            |&(node, count): &(NodeId, usize)| count >= if doubtful.contains(&node) { least.max(rows) } else { least };
+        let mut shared: Vec<NodeId> = nodes.into_iter().zip(counts).filter(is_shared).map(|(node, _)| node).collect();
         shared.sort_unstable();
         shared.truncate(if self.cycle.is_some() { MAX_SLOTS } else { usize::MAX });
         shared

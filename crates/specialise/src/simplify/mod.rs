@@ -42,7 +42,14 @@ pub fn simplify(trace: Trace, sites: &mut [SiteInfo]) -> (Graph, Roots) {
         let site = &mut sites[simplifier.trace.operations[number].site as usize];
         (site.traced, site.is_used) = (site.traced + 1, site.is_used || simplifier.uses[number] > 0);
         if simplifier.uses[number] > 0 && !simplifier.is_deferred(number) {
+            let first_new = simplifier.sums.graph.nodes.len();
             let (node, scale) = simplifier.operation(number);
+            let doubtful = &mut simplifier.sums.graph.doubtful;
+            if simplifier.trace.operations[number].is_finite {
+                doubtful.remove(&node);
+            } else if node.index() >= first_new {
+                doubtful.insert(node);
+            }
             simplifier.trace.operations[number].operands = [node.0.into(), scale];
             simplifier.uses[number] = DONE;
         }
@@ -103,6 +110,13 @@ impl Simplifier {
         let outlined =
             self.calls.iter().zip(&self.trace.calls).filter(is_outlined).filter_map(|(node, _)| *node).collect();
         let mut sums = self.sums;
+        // As written, a data matrix already meets these with its zeros.
+        for number in self.trace.products.iter().flat_map(|product| &product.vector).filter_map(|&value| symbol(value))
+        {
+            if self.uses[number] == DONE {
+                sums.graph.doubtful.remove(&NodeId(self.trace.operations[number].operands[0] as u32));
+            }
+        }
         drop((self.trace, self.uses));
         let [target, violations] =
             [(target, 1), (violations, 2)].map(|(sum, part)| sums.node(Origin { site: 0, part }, sum));

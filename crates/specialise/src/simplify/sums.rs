@@ -41,6 +41,11 @@ impl Sum {
 
     /// Sorts the terms, and adds up the like ones.
     pub fn merge(&mut self) {
+        self.add_like_terms();
+        self.terms.retain(|term| term.1 != 0.0);
+    }
+
+    fn add_like_terms(&mut self) {
         self.terms.sort_by_key(|term| term.0);
         self.terms.dedup_by(|term, kept| {
             if term.0 == kept.0 {
@@ -48,7 +53,6 @@ impl Sum {
             }
             term.0 == kept.0
         });
-        self.terms.retain(|term| term.1 != 0.0);
     }
 }
 
@@ -77,7 +81,7 @@ impl Sums {
 
     /// A sum, as a node with a scale.
     pub fn term(&mut self, origin: Origin, mut sum: Sum) -> Term {
-        sum.merge();
+        self.merge_keeping_domains(origin, &mut sum);
         if sum.terms.len() > 1 && self.depth < MAX_DEPTH {
             self.depth += 1;
             self.cancel_divisor(&mut sum);
@@ -98,6 +102,20 @@ impl Sums {
         };
         self.spare = sum.terms;
         term
+    }
+
+    /// `x - x  =>  0 * x` where `x` may not be finite, since `log(a) - log(a)` has no value at a negative `a`.
+    fn merge_keeping_domains(&mut self, origin: Origin, sum: &mut Sum) {
+        sum.add_like_terms();
+        let cancelled = sum.terms.extract_if(.., |term| term.1 == 0.0).map(|term| term.0);
+        let kept: Vec<NodeId> = cancelled.filter(|node| self.graph.doubtful.contains(node)).collect();
+        for &node in &kept {
+            let zero = self.graph.constant(0.0);
+            sum.terms.push((self.graph.intern(origin.part("cancelled"), Form::Op(Op::Multiply), &[zero, node]), 1.0));
+        }
+        if !kept.is_empty() {
+            sum.merge();
+        }
     }
 
     pub fn scaled(&mut self, origin: Origin, (node, scale): Term) -> NodeId {

@@ -18,12 +18,20 @@ impl Trace {
             return op.apply([a, b, c]);
         }
         match op {
-            Op::Copy | Op::ToReal => a,
+            Op::Copy => a,
+            Op::ToReal => {
+                symbol(a).into_iter().for_each(|number| self.operations[number].is_stepwise = true);
+                a
+            }
             Op::Add => self.add(a, b),
             Op::Subtract if b == 0.0 => a,
             Op::Subtract => self.push(Form::Op(op), &[a, b], self.range(a).plus(self.range(b).negated())),
             Op::Negate => self.multiply(-1.0, a),
             Op::Multiply | Op::IntMultiply => self.multiply(a, b),
+            // A reciprocal is rounded, and would leave a whole quotient just short of its step.
+            Op::Divide if self.is_stepwise(a) && self.is_stepwise(b) => {
+                self.push(Form::Op(op), &[a, b], self.range(a).times(self.range(b).reciprocal()))
+            }
             Op::Divide => self.divide(a, b),
             Op::Offset => {
                 let product = self.multiply(b, c);

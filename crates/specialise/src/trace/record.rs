@@ -48,6 +48,10 @@ pub enum Form {
 #[derive(Clone, Copy)]
 pub struct Operation {
     pub form: Form,
+    /// Whether it moves only in steps, as a count does.
+    pub is_stepwise: bool,
+    /// Whether it is finite at every point that is not rejected. Set when the trace is closed.
+    pub is_finite: bool,
     pub site: Site,
     /// With three operands, the second is the place of the last two in [`Trace::extra_operands`].
     /// The simplifier leaves its result here.
@@ -91,6 +95,11 @@ pub struct Trace {
 impl Trace {
     #[inline]
     pub fn push(&mut self, form: Form, operands: &[f64], range: Range) -> f64 {
+        let is_stepwise = match form {
+            Form::Input | Form::Row | Form::Output => false,
+            Form::Op(op) if op.is_condition() || matches!(op, Op::Floor | Op::Truncate) => true,
+            _ => operands.iter().all(|&operand| self.is_stepwise(operand)),
+        };
         let operands = match *operands {
             [a, b, c] => {
                 self.extra_operands.push([b, c]);
@@ -100,7 +109,7 @@ impl Trace {
             [a] => [a, 0.0],
             _ => [0.0; 2],
         };
-        self.operations.push(Operation { form, site: self.site, operands });
+        self.operations.push(Operation { form, is_stepwise, is_finite: false, site: self.site, operands });
         self.ranges.push(range.into());
         symbolic(self.operations.len() - 1)
     }
@@ -140,6 +149,11 @@ impl Trace {
         symbol(value).map_or_else(|| Range::exactly(value), |number| self.ranges[number].into())
     }
 
+    #[inline]
+    pub fn is_stepwise(&self, value: f64) -> bool {
+        symbol(value).is_none_or(|number| self.operations[number].is_stepwise)
+    }
+
     /// Notes that points where the value is outside `range` are rejected.
     pub fn assume(&mut self, value: f64, range: Range) {
         if let Some(number) = symbol(value) {
@@ -149,7 +163,9 @@ impl Trace {
 
     /// Frees what only adding operations needs.
     pub fn close(&mut self) {
-        self.ranges = Vec::new();
+        for (operation, range) in self.operations.iter_mut().zip(std::mem::take(&mut self.ranges)) {
+            operation.is_finite = Range::from(range).is_finite();
+        }
     }
 
     pub fn primitive_form(&mut self, primitive: &'static Primitive) -> Form {
