@@ -84,6 +84,8 @@ def stanli_loop() -> ctypes.CDLL:
 def build_with_cmdstan(home: Path, model: Path) -> Path:
     """Uses CmdStan's own compiler flags and stanc's `--O1`, and writes nothing into CmdStan's folder."""
     compiler, linker, libraries = (make_variable(home, name) for name in ("COMPILE.cpp", "LINK.cpp", "LDLIBS"))
+    # conda-forge's TBB needs the C++ library that lies beside it.
+    linker = [*linker, *(f"-L{folder}" for folder in make_variable(home, "TBB_LIB"))]
     toolchain = f"{home} {compiler} {output_of([home / 'bin/stanc', '--version'])}"
     main_source = FOLDER / "cmdstan_main.cpp"
 
