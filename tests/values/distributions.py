@@ -456,11 +456,12 @@ def multivariate() -> Iterator[Case]:
         point,
     )
 
-    yield Case(
-        f"multi_gp_lpdf([[a, b], [1, a]] | tcrossprod({factor}), [2, d]')",
-        lambda a, b, c, d: normal(matrix([a, b]), scale(c, d) / 2) + normal(matrix([1, a]), scale(c, d) / d),
-        point,
-    )
+    for name, kernel in (("multi_gp", f"tcrossprod({factor})"), ("multi_gp_cholesky", factor)):
+        yield Case(
+            f"{name}_lpdf([[a, b], [1, a]] | {kernel}, [2, d]')",
+            lambda a, b, c, d: normal(matrix([a, b]), scale(c, d) / 2) + normal(matrix([1, a]), scale(c, d) / d),
+            point,
+        )
 
     def lkj(a: Real, b: Real, c: Real, shape: Real) -> Real:
         # Lewandowski, Kurowicka and Joe (2009), equation 16.

@@ -105,6 +105,11 @@ impl Model {
         &self.warnings
     }
 
+    /// The program as written, and the data that it reads.
+    pub fn ir(&self) -> (&Lowered, &[Global]) {
+        (&self.lowered, &self.globals)
+    }
+
     /// Each thread needs its own.
     pub fn evaluator(&self) -> Evaluator<'_> {
         let width = self.variables.iter().map(Variable::length).sum();

@@ -1,1 +1,0 @@
-//! Tests of ppl across its crates.
