@@ -11,8 +11,8 @@ use crate::tree::{Call, Callee, Expr, ExprKind, FunctionId, Intrinsic, Mapping, 
 use crate::{Checker, builtins, operators};
 
 /// How the names of Stan's other functions that take a function begin.
-const UNSUPPORTED: [&str; 8] =
-    ["ode_", "integrate_ode", "integrate_1d", "algebra_solver", "solve_newton", "solve_powell", "map_rect", "dae"];
+const UNSUPPORTED: [&str; 7] =
+    ["ode_", "integrate_ode", "integrate_1d", "algebra_solver", "solve_newton", "solve_powell", "dae"];
 
 /// Functions that Stan has removed, with what to write instead.
 const REMOVED: [(&str, &str); 7] = [
@@ -35,6 +35,8 @@ impl Checker {
             }
         } else if is_reduce_sum(&name.text) {
             return self.reduce_sum(call, span);
+        } else if name.text == "map_rect" {
+            return self.map_rect(call, span);
         } else if UNSUPPORTED.iter().any(|start| name.text.starts_with(start)) {
             return self.fail(name.span, Fault::Unsupported(format!("`{}` is", name.text)));
         }
@@ -242,10 +244,10 @@ impl Checker {
         let mut arguments = vec![sliced?, grainsize?, bound];
         arguments.extend(shared?);
         let (signature, fit) = self.choose(&name.text, &overloads, &arguments, span)?;
-        let is_pure = !matches!(Suffix::of(&name.text), Suffix::Rng | Suffix::Lp | Suffix::Jacobian);
+
         let takes_bounds = signature.parameters[1..3].iter().all(|bound| bound.ty == Type::Int);
         let (Origin::User(Callee::Function(function)), Type::Real, true) =
-            (&signature.origin, fit.result, is_pure && takes_bounds)
+            (&signature.origin, fit.result, is_pure(&name.text) && takes_bounds)
         else {
             return self.fail(name.span, Fault::ReduceSumForm);
         };
@@ -254,6 +256,39 @@ impl Checker {
         let call = Call { callee: Callee::ReduceSum(*function), arguments, mapping: Mapping::Once, span };
         Some(Expr { kind: ExprKind::Call(call), ty: Type::Real, span })
     }
+
+    /// `map_rect(f, shared, parameters, reals, ints)` applies `f` to `shared` and to one entry of each array.
+    fn map_rect(&mut self, call: &ast::Call, span: Span) -> Option<Expr> {
+        let [ast::Expr { kind: ast::ExprKind::Variable(name), span: name_span, .. }, rest @ ..] = &call.arguments[..]
+        else {
+            return self.fail(span, Fault::MapRectForm);
+        };
+        let (name, arguments) = (ast::Name { text: name.clone(), span: *name_span }, self.all(rest, Self::expression)?);
+        let array = |entry| Type::Array(Box::new(entry));
+        let formals = [Type::Vector, Type::Vector, array(Type::Real), array(Type::Int)];
+        let mapped = formals.iter().enumerate().map(|(i, ty)| if i == 0 { ty.clone() } else { array(ty.clone()) });
+        if !types_of(&arguments).into_iter().eq(mapped) {
+            return self.fail(span, Fault::MapRectForm);
+        }
+        let overloads = self.overloads(&name.text, &[]);
+        if overloads.is_empty() {
+            return self.unknown_function(&name);
+        }
+        let entries: Vec<Expr> =
+            arguments.iter().zip(formals).map(|(argument, ty)| Expr { ty, ..argument.clone() }).collect();
+        let (signature, fit) = self.choose(&name.text, &overloads, &entries, span)?;
+        let (Origin::User(Callee::Function(function)), Type::Vector, true) =
+            (&signature.origin, fit.result, is_pure(&name.text))
+        else {
+            return self.fail(name.span, Fault::MapRectForm);
+        };
+        let call = Call { callee: Callee::MapRect(*function), arguments, mapping: Mapping::Once, span };
+        Some(Expr { kind: ExprKind::Call(call), ty: Type::Vector, span })
+    }
+}
+
+fn is_pure(name: &str) -> bool {
+    !matches!(Suffix::of(name), Suffix::Rng | Suffix::Lp | Suffix::Jacobian)
 }
 
 pub fn is_reduce_sum(name: &str) -> bool {

@@ -74,6 +74,8 @@ pub enum Fault {
     UnusedResult(String),
     #[error("`reduce_sum` needs a function of the model that returns `real`, an array and a grain size")]
     ReduceSumForm,
+    #[error("`map_rect` needs a function of the model that returns `vector`, a vector and three arrays")]
+    MapRectForm,
     #[error("truncation needs `{name}`, and there is none for these arguments")]
     Untruncatable { name: String, types: Vec<Type> },
 
@@ -181,6 +183,9 @@ impl Fault {
             Self::UnusedResult(_) => "assign it to a variable".into(),
             Self::ReduceSumForm => "write `reduce_sum(f, x, grainsize, ...)` for \
                 `real f(array[] T slice, int first, int last, ...)`, which is not `_rng`, `_lp` or `_jacobian`"
+                .into(),
+            Self::MapRectForm => "write `map_rect(f, shared, parameters, reals, ints)` for `vector f(vector shared, \
+                vector parameters, array[] real reals, array[] int ints)`, which is not `_rng`, `_lp` or `_jacobian`"
                 .into(),
             Self::Untruncatable { name, types } => {
                 let types: Vec<_> = types.iter().map(Type::to_string).collect();

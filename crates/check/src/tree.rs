@@ -252,6 +252,8 @@ pub enum Callee {
     Intrinsic(Intrinsic),
     /// `reduce_sum(f, sliced, grainsize, shared...)`. The arguments are those after `f`.
     ReduceSum(FunctionId),
+    /// `map_rect(f, shared, parameters, reals, ints)`. The arguments are those after `f`.
+    MapRect(FunctionId),
 }
 
 /// What the IR does by itself.

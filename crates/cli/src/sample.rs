@@ -46,8 +46,12 @@ pub fn run(arguments: &SampleArguments) -> Result<(), Failure> {
     let settings = Settings { seed, starts, ..arguments.settings() };
     let spinner = progress_bar("Warming up: {pos} iterations, {elapsed}");
     let tick = |iterations| spinner.iter().for_each(|spinner| spinner.set_position(iterations as u64));
-    let mut sampler =
-        Sampler::warm_up(&settings, || model.evaluator(), tick).map_err(|error| Stop::Chain(error).explain(&model))?;
+    let mut sampler = Sampler::warm_up(
+        &settings,
+        || model.evaluator().with_threads(rayon::current_num_threads() > settings.chains),
+        tick,
+    )
+    .map_err(|error| Stop::Chain(error).explain(&model))?;
     drop(spinner);
     record_warmup(fit.run_mut(), &model, sampler.tuning());
 

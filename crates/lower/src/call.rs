@@ -7,7 +7,7 @@ use ppl_math::PRIMITIVES;
 use crate::Lowerer;
 use crate::message::Subject;
 use crate::source::Source;
-use crate::view::{Value, View, kind};
+use crate::view::{Value, kind};
 
 /// A call whose shared arguments are evaluated and checked, and whose mapped ones agree in size.
 pub struct Application<'p> {
@@ -31,6 +31,7 @@ impl<'p> Lowerer<'p> {
             }
             Callee::Matrix(routine) => return Value::View(self.matrix_routine(routine, call)),
             Callee::ReduceSum(function) => return self.reduce_sum(function, call),
+            Callee::MapRect(function) => return self.map_rect(function, call),
             _ => {}
         }
         let application = self.prepare(call);
@@ -131,7 +132,7 @@ impl<'p> Lowerer<'p> {
                 }
                 return result;
             }
-            Callee::Matrix(_) | Callee::ReduceSum(_) => unreachable!("these are never mapped"),
+            Callee::Matrix(_) | Callee::ReduceSum(_) | Callee::MapRect(_) => unreachable!("these are never mapped"),
         })
     }
 
@@ -174,26 +175,6 @@ impl<'p> Lowerer<'p> {
             this.copy_into(&target, &entry);
         });
         self.received(&meeting)
-    }
-
-    /// One call on the whole range, if that is not empty.
-    fn reduce_sum(&mut self, function: tree::FunctionId, call: &'p Call) -> Value {
-        let values: Vec<Value> = call.arguments.iter().map(|argument| self.expr(argument)).collect();
-        let (one, grain) = (self.int(1), values[1].scalar());
-        let is_positive = self.op(Op::LessOrEqual, &[one, grain]);
-        self.require(is_positive, Stop::Rejected, call.arguments[1].span, |this| {
-            crate::message::say!(this, "the grain size of `reduce_sum` must be positive, but it is ", grain);
-        });
-        let sliced: View = values[0].clone().view();
-        let size = sliced.axes[0].size;
-        let arguments = [&[Value::View(sliced), Value::Scalar(one), Value::Scalar(size)], &values[2..]].concat();
-        let (total, zero) = (self.settled(Kind::Real), self.builder.real(0.0));
-        let whole = |this: &mut Self| {
-            let sum = this.invoke(function, arguments, &[], call.span).scalar();
-            this.builder.assign(total, sum);
-        };
-        self.branch(size, whole, |this| this.builder.assign(total, zero));
-        Value::Scalar(total)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use ppl_check::tree::{Call, Expr, Intrinsic, Type};
 use ppl_ir::{Kind, MatrixCall, MatrixOperand, Op, Reg, Stmt, Stop};
-use ppl_math::{MATRIX_ROUTINES, MatrixRoutine};
+use ppl_math::{MatrixRoutine, PRODUCT};
 
 use crate::Lowerer;
 use crate::message::say;
@@ -153,10 +153,9 @@ impl<'p> Lowerer<'p> {
             (1, _) => vec![result_columns],
             _ => vec![rows, result_columns],
         };
-        let routine =
-            MATRIX_ROUTINES.iter().find(|routine| routine.name == "product__").expect("the table has a product");
+
         let operands = vec![self.matrix_operand(a, &left.ty), self.matrix_operand(b, &right.ty)];
-        Value::View(self.run_routine(routine, operands, [rows, result_columns], &sizes))
+        Value::View(self.run_routine(&PRODUCT, operands, [rows, result_columns], &sizes))
     }
 
     fn multiply(&mut self, [a, b]: [&View; 2], [i, j]: [Reg; 2]) -> Reg {

@@ -12,6 +12,7 @@ mod emit;
 mod expr;
 mod facts;
 mod function;
+mod higher_order;
 mod index;
 mod jumps;
 mod message;

@@ -84,7 +84,7 @@ table! {
     LOG_SUM_EXP "log_sum_exp" = simd::<logistic::LogSumExp, 2, 4>().maps(FINITE, FINITE);
     LGAMMA "lgamma" = simd::<gamma::Lgamma, 1, 2>().maps(POSITIVE, (-0.125, f64::MAX));
     TGAMMA "tgamma" = plain!(|x| libm::tgamma(x) => y => [y * gamma::digamma(x)]).maps(POSITIVE, (0.875, f64::MAX));
-    DIGAMMA "digamma" = plain!(|x| gamma::digamma(x) => [gamma::trigamma([x], 0).0]).rises(POSITIVE, FINITE);
+    DIGAMMA "digamma" = simd::<gamma::Digamma, 1, 2>().rises(POSITIVE, FINITE);
     TRIGAMMA "trigamma" = joint!(1, gamma::trigamma).maps(POSITIVE, POSITIVE);
     LBETA "lbeta" = simd::<rising::Lbeta, 2, 2>().maps(POSITIVE, FINITE);
     LOG_RISING_EXCESS "log_rising_excess__" = simd::<rising::LogRisingExcess, 2, 2>().maps(POSITIVE, FINITE);

@@ -126,6 +126,7 @@ impl Listing<'_> {
             Callee::Draw(draw) => draw.name.into(),
             Callee::Matrix(routine) => routine.name.into(),
             Callee::Intrinsic(intrinsic) => format!("{intrinsic:?}"),
+            Callee::MapRect(id) => format!("map_rect<{}>", self.function(id)),
             Callee::ReduceSum(id) => format!("reduce_sum<{}>", self.function(id)),
         };
         let mapping = match call.mapping {

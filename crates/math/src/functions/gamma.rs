@@ -46,6 +46,33 @@ impl Formula<1> for Lgamma {
     }
 }
 
+pub struct Digamma;
+
+impl Formula<1> for Digamma {
+    #[inline(always)]
+    fn covers<R: Real>(arguments: [R; 1]) -> R::Mask {
+        Lgamma::covers(arguments)
+    }
+
+    /// The slope is `trigamma`, moved up to where its series holds.
+    #[inline(always)]
+    fn evaluate<R: Real>([x]: [R; 1]) -> Sloped<R, 1> {
+        let reciprocal = (x + LARGE).recip();
+        let square = reciprocal * reciprocal;
+        let mut slope = reciprocal + square * (reciprocal * square.polynomial(&BERNOULLI) + 0.5);
+        for step in (0..LARGE as u8).rev() {
+            let term = (x + f64::from(step)).recip();
+            slope = term.times_plus(term, slope);
+        }
+        (Lgamma::evaluate([x]).1[0], [slope])
+    }
+
+    #[inline(always)]
+    fn scalar([x]: [f64; 1], wanted: usize) -> Sloped<f64, 1> {
+        (digamma(x), [if wanted == 0 { 0.0 } else { trigamma([x], 0).0 }])
+    }
+}
+
 /// `lgamma(1 + x)` for `0 <= x <= 9`. The roots are factored out, which keeps relative accuracy near them.
 #[inline(always)]
 pub fn lgamma_1p<R: Real>(x: R) -> Sloped<R, 1> {

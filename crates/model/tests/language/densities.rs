@@ -1,4 +1,9 @@
-use crate::{assert_close, compile, evaluate};
+use crate::{assert_close, compile, evaluate, try_compile};
+
+fn is_impossible(statement: &str) -> bool {
+    let compiled = try_compile(&format!("parameters {{ real rate; }} model {{ {statement} }}"), "{}");
+    compiled.is_err_and(|error| error.diagnostics[0].message.contains("has no density"))
+}
 
 fn log_density(statement: &str, rate: f64) -> f64 {
     evaluate(&compile(&format!("parameters {{ real rate; }} model {{ {statement} }}"), "{}"), &[rate]).0
@@ -22,7 +27,8 @@ fn continuous_truncation_divides_by_the_mass() {
     let both = plain - (mass(1.0) - mass(2.0)).ln();
     assert_close(log_density("[1.5, 1.5] ~ exponential(rate) T[1, 2];", 2.0), 2.0 * both);
     assert_close(log_density("1.5 ~ exponential([rate, rate]) T[1, 2];", 2.0), 2.0 * both);
-    assert_eq!(log_density("[1.5, 3] ~ exponential(rate) T[1, 2];", 2.0), f64::NEG_INFINITY);
+    assert_eq!(log_density("[1.5, 3] ~ exponential(rate) T[1, rate];", 2.0), f64::NEG_INFINITY);
+    assert!(is_impossible("[1.5, 3] ~ exponential(rate) T[1, 2];"));
 }
 
 #[test]
@@ -31,7 +37,7 @@ fn discrete_truncation_includes_its_bounds() {
     assert_close(log_density("1 ~ poisson(rate) T[1, 3];", 2.0), (3.0f64 / 8.0).ln());
     assert_close(log_density("2 ~ poisson(rate) T[0, 2];", 2.0), 0.4f64.ln());
     assert_close(log_density("1 ~ poisson(rate) T[1, ];", 2.0), (2.0 / 2f64.exp_m1()).ln());
-    assert_eq!(log_density("0 ~ poisson(rate) T[1, ];", 2.0), f64::NEG_INFINITY);
+    assert!(is_impossible("0 ~ poisson(rate) T[1, ];"));
 }
 
 #[test]

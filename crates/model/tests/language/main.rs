@@ -4,6 +4,7 @@ mod containers;
 mod control;
 mod densities;
 mod messages;
+mod parallel;
 
 use ppl_infer::Density;
 use ppl_io::Data;

@@ -31,7 +31,11 @@ fn check_fatal(body: &str, expected: &str) {
 
 #[track_caller]
 fn check_rejected(body: &str, expected: &str) {
-    let model = try_compile_with_x(body).unwrap();
+    // What the data alone rules out is named at load.
+    let model = match try_compile_with_x(body) {
+        Ok(model) => model,
+        Err(error) => return assert_eq!(show(&error), expected),
+    };
     let (value, gradient) = evaluate(&model, &[0.0]);
     assert!(!(value + gradient[0]).is_finite());
     assert_eq!(show(&model.explain(&[0.0])), expected);

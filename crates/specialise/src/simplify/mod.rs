@@ -9,7 +9,7 @@ use ppl_ir::plan::Callee;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::graph::{Call, Form, Graph, NodeId, Operand, Origin, Term};
-use crate::trace::{self, SiteInfo, Trace, symbol};
+use crate::trace::{self, Operation, SiteInfo, Trace, symbol};
 use sums::{Sum, Sums};
 
 /// In place of an operation's uses, once its operands have been replaced by its value.
@@ -38,9 +38,13 @@ pub fn simplify(trace: Trace, sites: &mut [SiteInfo]) -> (Graph, Roots) {
         pending: Vec::new(),
         trace,
     };
+    let mut first_forms = vec![None; sites.len()];
     for number in 0..simplifier.trace.operations.len() {
-        let site = &mut sites[simplifier.trace.operations[number].site as usize];
-        (site.traced, site.is_used) = (site.traced + 1, site.is_used || simplifier.uses[number] > 0);
+        let Operation { site: place, form, .. } = simplifier.trace.operations[number];
+        let site = &mut sites[place as usize];
+        // A site may add several operations for a row, but seldom two of one form.
+        site.traced += u32::from(*first_forms[place as usize].get_or_insert(form) == form);
+        site.is_used |= simplifier.uses[number] > 0;
         if simplifier.uses[number] > 0 && !simplifier.is_deferred(number) {
             let first_new = simplifier.sums.graph.nodes.len();
             let (node, scale) = simplifier.operation(number);

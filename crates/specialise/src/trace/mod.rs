@@ -21,7 +21,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::{Obstacle, Outlined, Refusal};
 use range::Range;
 use record::same;
-pub use record::{Call, Form, Product, Site, Trace, symbol};
+pub use record::{Call, Form, Operation, Product, Site, Trace, symbol};
 
 /// The most operations in a trace, and the most loop iterations that may make it.
 const MAX_OPERATIONS: usize = 1 << 28;
