@@ -77,6 +77,10 @@ impl<'m> Ways<'m> {
         outcomes
     }
 
+    pub fn plan(&self) -> Option<&Plan> {
+        self.plan.as_ref().map(|plans| &plans.plan)
+    }
+
     /// Interprets the program as written, with no derivatives.
     pub fn log_density(&self, position: &[f64]) -> Result<f64, Stop> {
         let (lowered, globals) = self.model.ir();

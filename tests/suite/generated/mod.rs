@@ -6,10 +6,12 @@
 mod data;
 mod grammar;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::panic::catch_unwind;
 use std::path::Path;
 
+use ppl_ir::plan::{Callee, Inst, Plan, Rows, Step, Storage};
 use ppl_ir::{Interpreter, Stop};
 use ppl_math::Rng;
 use ppl_model::Model;
@@ -42,13 +44,17 @@ fn every_way_gives_one_answer() {
         let (start, end) = range.split_once("..").expect("PPL_SEEDS is a range, such as 0..100");
         start.parse().unwrap()..end.parse().unwrap()
     });
-    let mut accepted = 0;
+    let (mut accepted, mut features) = (0, BTreeSet::new());
     check_all(seeds.clone(), |seed| {
         let program = Program::generate(seed);
-        accepted += program.check().map_err(|_| program.shrunk().report())?;
+        let (points, found) = program.check().map_err(|_| program.shrunk().report())?;
+        accepted += points;
+        features.extend(found);
         Ok(())
     });
     assert!(4 * accepted > 3 * POINTS * seeds.count(), "only {accepted} points have a density");
+    let expected = ["dense", "guarded", "matrix routine", "outlined", "ragged", "scan", "wide recurrence"];
+    assert_eq!(features, expected.into(), "the programs should reach every kind of step");
 }
 
 impl Program {
@@ -71,8 +77,8 @@ impl Program {
         })
     }
 
-    /// Gives the number of points that have a density.
-    fn check(&self) -> Result<usize, String> {
+    /// Gives the number of points that have a density, and the features of the plan.
+    fn check(&self) -> Result<(usize, Vec<&'static str>), String> {
         let check = || {
             let model = try_compile(&self.text(), &self.data).map_err(|error| error.to_string())?;
             let (mut ways, mut rng) = (Ways::new(&model), Rng::seed_from_u64(self.seed));
@@ -82,7 +88,8 @@ impl Program {
                 check_outputs(&model, &position)?;
                 check_gradients(&mut ways, &position, &direction).map(usize::from)
             };
-            (0..POINTS).map(check_random_point).sum()
+            let accepted = (0..POINTS).map(check_random_point).sum::<Result<usize, String>>()?;
+            Ok((accepted, ways.plan().map(features).unwrap_or_default()))
         };
         catch_unwind(check).unwrap_or_else(|_| Err("panics".into()))
     }
@@ -107,6 +114,28 @@ impl Program {
     }
 }
 
+fn features(plan: &Plan) -> Vec<&'static str> {
+    let mut features = Vec::new();
+    for step in &plan.steps {
+        for kernel in step.kernels() {
+            features.extend(kernel.guarded.then_some("guarded"));
+            if let Step::Recurrence(_) = step {
+                features.push(if kernel.sequential { "scan" } else { "wide recurrence" });
+            }
+            features.extend(kernel.body.iter().filter_map(|inst| match inst {
+                Inst::Product(Rows { storage: Storage::Ragged(_), .. }) => Some("ragged"),
+                Inst::Product(_) => Some("dense"),
+                _ => None,
+            }));
+        }
+        features.extend(step.opaques().iter().map(|opaque| match opaque.callee {
+            Callee::Outlined(_) => "outlined",
+            _ => "matrix routine",
+        }));
+    }
+    features
+}
+
 /// Gives whether the point has a density.
 fn check_gradients(ways: &mut Ways, position: &[f64], direction: &[f64]) -> Result<bool, String> {
     let outcomes = ways.outcomes(position);
@@ -124,12 +153,12 @@ fn check_gradients(ways: &mut Ways, position: &[f64], direction: &[f64]) -> Resu
     }
     let slope: f64 = gradient.iter().zip(direction).map(|(g, d)| g * d).sum();
     let size: f64 = gradient.iter().map(|g| g * g).sum::<f64>().sqrt();
-    // A shorter step is tried in case the longer one crosses a branch.
+    // A long step may cross a branch, and a short one may drown in rounding.
     let is_close = |step: f64| {
         let difference = (along(step) - along(-step)) / (2.0 * step);
-        (difference - slope).abs() <= 1e-6 * size + 1e-13 * density.abs().max(10.0 + position.len() as f64) / step
+        (difference - slope).abs() <= 1e-6 * size.max(1.0)
     };
-    match [1e-5, 1e-7, 1e-9].into_iter().any(is_close) {
+    match [1e-5, 1e-6, 1e-4, 1e-7, 1e-8, 1e-9].into_iter().any(is_close) {
         true => Ok(true),
         false => Err(format!("the slope {slope} is not that of finite differences")),
     }
