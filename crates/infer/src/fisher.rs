@@ -15,6 +15,7 @@ use crate::window::{Moments, Trace, Window};
 const MAX_GROWTH: f64 = 100.0;
 /// Added to both covariances, relative to their mean diagonal.
 const RIDGE: f64 = 1e-10;
+const MOST_PASSES: usize = 3;
 const POWER_ITERATIONS: usize = 2;
 /// The most directions that are tried unless a dense metric is asked for.
 const MAX_RANK: usize = 256;
@@ -27,7 +28,7 @@ pub(crate) struct Costs {
 }
 
 pub(crate) fn fit(window: &Window, previous: &[f64], kind: Option<MetricKind>, costs: &Costs) -> Metric {
-    let scales = scales(window, previous);
+    let mut scales = scales(window, previous);
     let (dimension, rows) = (window.dimension, window.rows() * window.traces.len());
     let mut size = dimension.min(rows / 3);
     match kind {
@@ -39,8 +40,16 @@ pub(crate) fn fit(window: &Window, previous: &[f64], kind: Option<MetricKind>, c
             size = (0..=size.min(MAX_RANK)).rev().find(affordable).unwrap_or_default();
         }
     }
-    let stretched = (dimension > 1 && size > 0).then(|| stretch(window, &scales, size, kind, costs.gradient));
-    stretched.flatten().unwrap_or_else(|| Metric::diagonal(&scales))
+    for passes_left in (0..MOST_PASSES).rev().filter(|_| dimension > 1 && size > 0) {
+        let standard = Standardised::new(window, &scales);
+        let Some((directions, factors)) = stretch(&standard, size, kind, costs.gradient) else { break };
+        // A wide direction inflates the scale of every coordinate that it touches. Once it is known, they can be mended.
+        let may_mend = passes_left > 0 && size < dimension && factors.iter().any(|factor| factor.ln().abs() > 0.7);
+        if !(may_mend && standard.mend(&mut scales, directions.as_ref(), &factors)) {
+            return Metric::new(&scales, directions.as_ref(), &factors);
+        }
+    }
+    Metric::diagonal(&scales)
 }
 
 fn fit_cost(dimension: usize, rows: usize, size: usize) -> f64 {
@@ -68,16 +77,56 @@ fn scales(window: &Window, previous: &[f64]) -> Vec<f64> {
     (0..window.dimension).map(scale).collect()
 }
 
-/// `None` if the numbers are too wild for an eigendecomposition.
-fn stretch(window: &Window, scales: &[f64], size: usize, kind: Option<MetricKind>, cost: f64) -> Option<Metric> {
-    let inverses: Vec<f64> = scales.iter().map(|scale| scale.recip()).collect();
-    let (mut draws, training) = standardised(window, |trace| &trace.positions, &inverses);
-    let (mut gradients, _) = standardised(window, |trace| &trace.gradients, scales);
-    let basis = (size < window.dimension)
-        .then(|| principal_subspace((draws.subcols(0, training) + gradients.subcols(0, training)).as_ref(), size));
-    if let Some(basis) = &basis {
-        (draws, gradients) = (basis.transpose() * draws, basis.transpose() * gradients);
+/// One column per draw, centred within its chain and scaled. The last quarter of each chain is held out.
+struct Standardised {
+    draws: Mat<f64>,
+    gradients: Mat<f64>,
+    /// The number of leading columns that are not held out.
+    training: usize,
+}
+
+impl Standardised {
+    fn new(window: &Window, scales: &[f64]) -> Self {
+        let inverses: Vec<f64> = scales.iter().map(|scale| scale.recip()).collect();
+        Self {
+            draws: centred(window, |trace| &trace.positions, &inverses),
+            gradients: centred(window, |trace| &trace.gradients, scales),
+            training: window.traces.len() * (window.rows() - window.rows() / 4),
+        }
     }
+
+    /// Refits `scales` to what a stretch leaves, and returns true, unless they would hardly change.
+    fn mend(&self, scales: &mut [f64], directions: MatRef<f64>, factors: &[f64]) -> bool {
+        let squares = |table: &Mat<f64>, power: i32| {
+            let mut along = directions.transpose() * table;
+            along.row_iter_mut().zip(factors).for_each(|(mut row, factor)| row *= factor.powi(power) - 1.0);
+            let whitened = table + directions * along;
+            let mut sums = vec![0.0; table.nrows()];
+            for j in 0..whitened.ncols() {
+                sums.iter_mut().zip(whitened.col_as_slice(j)).for_each(|(sum, value)| *sum += value * value);
+            }
+            sums
+        };
+        let ratios = squares(&self.draws, -1).into_iter().zip(squares(&self.gradients, 1)).map(|(a, b)| a / b);
+        let changes: Vec<f64> = ratios.map(|ratio| if ratio.is_normal() { 0.25 * ratio.ln() } else { 0.0 }).collect();
+        let is_worthwhile = changes.iter().map(|change| change * change).sum::<f64>() > 0.01 * changes.len() as f64;
+        if is_worthwhile {
+            scales.iter_mut().zip(changes).for_each(|(scale, change)| *scale *= change.clamp(-3.0, 3.0).exp());
+        }
+        is_worthwhile
+    }
+}
+
+/// Orthonormal directions, and the sd along each. `None` if the numbers are too wild for an eigendecomposition.
+fn stretch(standard: &Standardised, size: usize, kind: Option<MetricKind>, cost: f64) -> Option<(Mat<f64>, Vec<f64>)> {
+    let &Standardised { ref draws, ref gradients, training } = standard;
+    let dimension = draws.nrows();
+    let basis = if size < dimension {
+        principal_subspace((draws.subcols(0, training) + gradients.subcols(0, training)).as_ref(), size)
+    } else {
+        Mat::identity(size, size)
+    };
+    let (draws, gradients) = (basis.transpose() * draws, basis.transpose() * gradients);
     let axes = axes(draws.subcols(0, training), gradients.subcols(0, training))?;
     let (draws, gradients) = (axes.transpose() * draws, axes.transpose() * gradients);
     let log_variance = |axis: usize, from: usize| {
@@ -88,19 +137,17 @@ fn stretch(window: &Window, scales: &[f64], size: usize, kind: Option<MetricKind
     let mut directions: Vec<_> = (0..size).map(direction).filter(|it| (it.fitted + it.held_out).is_finite()).collect();
     directions.sort_by(|a, b| b.confirmed().total_cmp(&a.confirmed()));
     directions.truncate(match kind {
-        None => best_rank(&directions, window.dimension, cost),
+        None => best_rank(&directions, dimension, cost),
         Some(MetricKind::Dense) => size,
         Some(_) => directions.partition_point(|direction| direction.confirmed() > 2f64.ln()),
     });
     let chosen = Mat::from_fn(size, directions.len(), |i, j| axes[(i, directions[j].axis)]);
-    let chosen = basis.map_or(chosen.clone(), |basis| basis * chosen);
     let factor = |direction: &Direction| (0.5 * direction.fitted).exp().clamp(1e-6, 1e6);
-    Some(Metric::new(scales, chosen.as_ref(), &directions.iter().map(factor).collect::<Vec<_>>()))
+    Some((basis * chosen, directions.iter().map(factor).collect()))
 }
 
-/// One column per draw, centred within its chain and scaled, and how many columns are for training.
-/// The last quarter of each chain comes after those.
-fn standardised(window: &Window, table: impl Fn(&Trace) -> &[f64], scales: &[f64]) -> (Mat<f64>, usize) {
+/// The chains take turns, so that each one's late draws come last.
+fn centred(window: &Window, table: impl Fn(&Trace) -> &[f64], scales: &[f64]) -> Mat<f64> {
     let (chains, rows, dimension) = (window.traces.len(), window.rows(), window.dimension);
     let mut matrix = Mat::zeros(dimension, chains * rows);
     for (chain, trace) in window.traces.iter().enumerate() {
@@ -112,7 +159,7 @@ fn standardised(window: &Window, table: impl Fn(&Trace) -> &[f64], scales: &[f64
             }
         }
     }
-    (matrix, chains * (rows - rows / 4))
+    matrix
 }
 
 /// An orthonormal basis near the first `size` principal components of the columns, by subspace iteration.

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use crate::chain::{Chain, each_chain};
 use crate::fisher::{self, Costs};
 use crate::metric::Metric;
+use crate::stuck::{Standing, Watch};
 use crate::window::{Slowness, Window};
-use crate::{Density, Error, MetricKind, Settings, step_size, stuck};
+use crate::{Density, Error, MetricKind, Settings, step_size};
 
 const SHORTEST_WINDOW: usize = 10;
 pub(crate) const SHORTEST_WITH_A_METRIC: usize = 2 * SHORTEST_WINDOW;
@@ -18,17 +19,19 @@ const LONGEST: usize = 1000;
 /// In these first iterations the chains may be far from the posterior, so trees are shallow and steps are not split.
 const APPROACH: usize = 30;
 /// The effective draws in a window that can end warmup.
-const ENOUGH_DRAWS: f64 = 60.0;
+const ENOUGH_DRAWS: f64 = 80.0;
+/// An autocorrelation time that NUTS may have even on a standard normal.
+const BRISK: f64 = 3.5;
 /// The most values that a window holds, unless that leaves a chain fewer rows than `SHORTEST_WINDOW`.
 const WINDOW_VALUES: usize = 1 << 23;
 const MOST_ROWS: usize = 500;
 /// The acceptance targets that divergences lead through.
 const TARGETS: [f64; 3] = [0.8, 0.9, 0.95];
-/// Thinning aims at this autocorrelation time between draws.
-const THINNED_TIME: f64 = 2.5;
-const MOST_THINNING: f64 = 32.0;
+const MOST_THINNING: f64 = 100.0;
+/// Fewer rows than this are too few for rank-normalised estimates.
+const LONG_WINDOW: usize = 50;
 /// Thinning stops short of this many nanoseconds for a draw.
-const DRAW_BUDGET: f64 = 2.5e6;
+const DRAW_BUDGET: f64 = 3e6;
 /// A chain that has not settled, and is this far out, is running away.
 const ADRIFT: f64 = 1e12;
 
@@ -58,8 +61,7 @@ pub(crate) struct Warmup<'a, D> {
     settings: &'a Settings,
     progress: &'a dyn Fn(usize),
     tuning: Tuning,
-    /// For each chain, the windows in a row in which it has lagged.
-    lags: Vec<usize>,
+    watch: Watch,
 }
 
 impl<'a, D: Density + Send> Warmup<'a, D> {
@@ -73,7 +75,7 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
             thin: settings.thin.unwrap_or(1),
             restarts: Vec::new(),
         };
-        Self { lags: vec![0; chains.len()], chains, settings, progress, tuning }
+        Self { watch: Watch::new(chains.len()), chains, settings, progress, tuning }
     }
 
     pub fn run(mut self) -> Result<Tuning, Error<D::Error>> {
@@ -81,11 +83,20 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
             self.chains.iter_mut().for_each(|chain| chain.step_size = 0.0);
             return Ok(Tuning { is_settled: true, ..self.tuning });
         }
-        let slowness = self.learn_metric()?;
-        let leapfrogs = self.learn_step_size()?;
+        let (slowness, leapfrogs) = loop {
+            let slowness = self.learn_metric()?;
+            let Some(last) = self.learn_step_size()? else { break (slowness, 1.0) };
+            // A short window can look brisk by luck, so the last stretch gives a second opinion.
+            let is_hasty = self.settings.warmup.is_none() && self.tuning.iterations < LONGEST / 4;
+            if !(is_hasty && last.slowness().overall > 1.6 * slowness.max(BRISK)) {
+                break (slowness, last.mean_leapfrogs());
+            }
+            self.tuning.is_settled = false;
+        };
         if self.settings.thin.is_none() {
             let affordable = DRAW_BUDGET / (leapfrogs * self.step_cost());
-            let thin = (slowness / THINNED_TIME).round().min(affordable).min(MOST_THINNING);
+            // Warmup sees too little of a slow chain, and underestimates a long time by more than a short one.
+            let thin = (slowness / BRISK).powf(1.4).round().min(affordable).min(MOST_THINNING);
             self.tuning.thin = (thin as usize).max(1);
         }
         self.set_trees(self.settings.max_depth, self.settings.splits_steps);
@@ -102,14 +113,18 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
             self.set_trees(max_depth, self.settings.splits_steps && done >= APPROACH);
             self.chains.iter_mut().try_for_each(Chain::guess_step_size)?;
             let mut window = self.explore(length)?;
-            let leapfrogs = mean_leapfrogs(&window, length);
+            let leapfrogs = window.mean_leapfrogs();
             let is_whole = self.set_aside_laggards(&mut window)?;
             let Slowness { within_chains, overall } = window.slowness();
             let (effort, draws) = (leapfrogs * overall, (length * self.chains.len()) as f64);
             // The metric that this window ran on was no great gain, so the next is unlikely to be one.
             let is_steady = effort > 0.5 * previous_effort;
-            self.tuning.is_settled = done >= APPROACH && is_whole && is_steady && draws >= ENOUGH_DRAWS * overall;
+            self.tuning.is_settled =
+                done >= APPROACH && is_whole && is_steady && (overall <= BRISK || draws >= ENOUGH_DRAWS * overall);
             (slowness, previous_effort) = (within_chains, effort);
+            if within_chains > BRISK && window.rows() >= LONG_WINDOW && self.next_window().is_none() {
+                slowness = slowness.max(window.rank_slowness());
+            }
             self.pool(window, leapfrogs * draws * self.step_cost())?;
         }
         if !self.tuning.is_settled && self.tuning.iterations >= LONGEST / 2 {
@@ -141,52 +156,52 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
         (total >= SHORTEST_WITH_A_METRIC && left > 0).then_some(if left < 2 * length { left } else { length })
     }
 
-    /// Takes lagging chains out of `window`, and restarts those that keep lagging. Returns whether there were none.
+    /// Takes lagging chains out of `window`, and restarts those that are stuck. Returns whether there were none.
     fn set_aside_laggards(&mut self, window: &mut Window) -> Result<bool, Error<D::Error>> {
         let step_sizes: Vec<f64> = self.chains.iter().map(|chain| chain.step_size).collect();
-        let lagging = stuck::lagging(window, &step_sizes);
-        let leaders: Vec<usize> = (0..lagging.len()).filter(|&chain| !lagging[chain]).collect();
-        for (chain, lags) in self.lags.iter_mut().enumerate() {
-            *lags = if lagging[chain] { *lags + 1 } else { 0 };
-            if *lags >= 3 && self.settings.restarts {
+        let standings = self.watch.observe(window, &step_sizes);
+        let leaders: Vec<usize> = (0..standings.len()).filter(|&chain| standings[chain] == Standing::Level).collect();
+        for (chain, &standing) in standings.iter().enumerate() {
+            if standing == Standing::Stuck && self.settings.restarts {
                 let leader = leaders[chain % leaders.len()];
                 let row = window.rows() / 2 * window.dimension;
                 self.chains[chain].move_to(&window.traces[leader].positions[row..row + window.dimension])?;
                 self.chains[chain].step_size = step_sizes[leader];
                 self.tuning.restarts.push(Restart { chain, iteration: self.tuning.iterations });
-                *lags = 0;
             }
         }
-        let mut is_lagging = lagging.iter();
-        window.traces.retain(|_| is_lagging.next() == Some(&false));
-        Ok(leaders.len() == lagging.len())
+        let mut each = standings.iter();
+        window.traces.retain(|_| each.next() == Some(&Standing::Level));
+        Ok(leaders.len() == standings.len())
     }
 
-    /// Returns the leapfrog steps in a transition.
-    fn learn_step_size(&mut self) -> Result<f64, Error<D::Error>> {
+    /// Returns its last window.
+    fn learn_step_size(&mut self) -> Result<Option<Window>, Error<D::Error>> {
         self.set_trees(self.settings.max_depth, self.settings.splits_steps);
         self.chains.iter_mut().try_for_each(Chain::guess_step_size)?;
-        let (done, mut leapfrogs) = (self.tuning.iterations, 1.0);
-        let mut higher_targets = TARGETS[1..].iter().filter(|_| self.settings.target_accept.is_none());
+        let (done, mut last) = (self.tuning.iterations, None);
+        let first_target = self.tuning.target_accept;
+        let mut higher_targets =
+            TARGETS.iter().filter(|&&target| target > first_target && self.settings.target_accept.is_none());
         let mut left = self.settings.warmup.map(|total| total - done);
         while left != Some(0) {
             // A given length is spent in two halves, so that the first can still raise the target.
-            let usual = (done / 8).max(20);
+            let usual = (done / 8).max(30);
             let length = left.map_or(usual, |left| if left >= 2 * usual { left / 2 } else { left });
             left = left.map(|left| left - length);
             let window = self.explore(length)?;
-            leapfrogs = mean_leapfrogs(&window, length);
             let mut step_sizes: Vec<f64> = self.chains.iter().map(|chain| chain.step_size).collect();
             step_size::pool(&mut step_sizes);
             self.chains.iter_mut().zip(step_sizes).for_each(|(chain, step_size)| chain.step_size = step_size);
             let diverged = left != Some(0) && window.traces.iter().any(|trace| trace.divergences > 0);
+            last = Some(window);
             match if diverged { higher_targets.next() } else { None } {
                 Some(&target) => self.tuning.target_accept = target,
                 None if left.is_none() => break,
                 None => {}
             }
         }
-        Ok(leapfrogs)
+        Ok(last)
     }
 
     fn explore(&mut self, length: usize) -> Result<Window, Error<D::Error>> {
@@ -196,7 +211,7 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
         let traces = each_chain(self.chains, |_, chain| chain.explore(length, stride, target))?;
         self.tuning.iterations += length;
         (self.progress)(self.tuning.iterations);
-        Ok(Window { dimension, stride, traces })
+        Ok(Window { dimension, length, stride, traces })
     }
 
     fn set_trees(&mut self, max_depth: u32, splits_steps: bool) {
@@ -213,8 +228,4 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
         let first = &self.chains[0].hamiltonian;
         first.density.cost() + Metric::step_cost(self.dimension(), first.metric.rank())
     }
-}
-
-fn mean_leapfrogs(window: &Window, length: usize) -> f64 {
-    window.traces.iter().map(|trace| trace.leapfrogs).sum::<u64>() as f64 / (length * window.traces.len()) as f64
 }

@@ -1,9 +1,13 @@
 //! What the chains saw in one stretch of warmup.
 
+use ppl_stats::{Interval, IntervalKind, summarise};
+
 use crate::hamiltonian::State;
 
 pub(crate) struct Window {
     pub dimension: usize,
+    /// Transitions per chain.
+    pub length: usize,
     /// Transitions per row.
     pub stride: usize,
     /// One for each chain, all with the same number of rows.
@@ -37,6 +41,11 @@ impl Window {
     /// In each trace.
     pub fn rows(&self) -> usize {
         self.traces[0].log_densities.len()
+    }
+
+    /// Per transition.
+    pub fn mean_leapfrogs(&self) -> f64 {
+        self.traces.iter().map(|trace| trace.leapfrogs).sum::<u64>() as f64 / (self.length * self.traces.len()) as f64
     }
 
     /// The moments within chains, averaged over them, and the variance of their means.
@@ -74,6 +83,16 @@ impl Window {
             }
         }
         Slowness { within_chains: times[0], overall: times[1] }
+    }
+
+    /// The longest autocorrelation time by bulk or tail ESS, which also sees rare, long excursions.
+    pub fn rank_slowness(&self) -> f64 {
+        let tables: Vec<_> = self.traces.iter().map(|trace| trace.positions.clone()).collect();
+        let columns: Vec<usize> = (0..self.dimension).collect();
+        let any_interval = Interval { kind: IntervalKind::EqualTailed, mass: 0.5 };
+        let summaries = summarise(&tables, self.dimension, &columns, any_interval);
+        let transitions = (self.rows() * self.stride * tables.len()) as f64;
+        summaries.iter().map(|summary| transitions / summary.ess_bulk.min(summary.ess_tail)).fold(1.0, f64::max)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ppl_infer::{Density, Draw, Error, Sampler, Settings, Sink};
+use ppl_infer::{Density, Draw, Error, MetricKind, Sampler, Settings, Sink, Tuning};
 
 type Failure = Error<&'static str>;
 
@@ -42,6 +42,7 @@ impl<D: Density<Error = &'static str>> Sink<D> for Kept {
 struct Fit {
     chains: Vec<Kept>,
     gradients: u64,
+    tuning: Tuning,
 }
 
 impl Fit {
@@ -65,7 +66,7 @@ fn fit(
     let mut chains = vec![Kept::default(); 4];
     let mut sampler = Sampler::warm_up(&settings, || Function(dimension, &density), |_| {})?;
     sampler.draw(draws, &mut chains)?;
-    Ok(Fit { chains, gradients: sampler.gradient_evaluations() })
+    Ok(Fit { chains, gradients: sampler.gradient_evaluations(), tuning: sampler.tuning().clone() })
 }
 
 fn draws(draws: usize) -> (usize, Settings) {
@@ -99,7 +100,8 @@ fn learns_scales_far_apart_from_a_start_far_away() {
 #[test]
 fn deep_trees_keep_a_strong_correlation_exact() {
     let rho = 0.99;
-    let fit = fit(2, draws(25_000), |x, gradient| {
+    let settings = Settings { metric: Some(MetricKind::Diagonal), thin: Some(1), ..Settings::default() };
+    let fit = fit(2, (25_000, settings), |x, gradient| {
         gradient[0] = (rho * x[1] - x[0]) / (1.0 - rho * rho);
         gradient[1] = (rho * x[0] - x[1]) / (1.0 - rho * rho);
         Ok(0.5 * (x[0] * gradient[0] + x[1] * gradient[1]))
@@ -119,6 +121,106 @@ fn large_energy_errors_leave_a_skewed_density_exact() {
     .unwrap();
     fit.expect(|x| x[0], -0.577_215_664_9, 0.015);
     fit.expect(|x| f64::from(x[0] > 0.0), (-1f64).exp(), 0.005);
+}
+
+/// A standard normal but for the direction `(1, 1, ...)`, along which the sd is 100.
+fn one_long_direction(x: &[f64], gradient: &mut [f64]) -> Result<f64, &'static str> {
+    let pull = (1.0 - 1e-4) * x.iter().sum::<f64>() / x.len() as f64;
+    gradient.iter_mut().zip(x).for_each(|(slope, x)| *slope = pull - x);
+    Ok(x.iter().zip(gradient).map(|(x, slope)| 0.5 * x * *slope).sum())
+}
+
+#[test]
+fn the_metric_suits_the_posterior_and_its_size() {
+    for (dimension, kind) in [(5, MetricKind::Dense), (203, MetricKind::LowRank)] {
+        let fit = fit(dimension, draws(2000), one_long_direction).unwrap();
+        assert_eq!(fit.tuning.metric, kind);
+        assert!(fit.tuning.iterations < 300 && fit.chains[0].leapfrogs < 16 * 2000, "{:?}", fit.tuning);
+        fit.expect(|x| x.iter().sum::<f64>().powi(2) / dimension as f64 / 1e4, 1.0, 0.1);
+        fit.expect(|x| (x[0] - x[dimension - 1]).powi(2), 2.0, 0.2);
+    }
+    let plain = fit(203, draws(1), standard_normal).unwrap().tuning;
+    assert_eq!((plain.metric, plain.thin, plain.is_settled), (MetricKind::Diagonal, 1, true));
+}
+
+#[test]
+fn split_steps_find_the_mass_in_the_neck_of_neals_funnel() {
+    let fit = fit(10, (5000, Settings { thin: Some(20), ..Settings::default() }), |x, gradient| {
+        let (precision, squares) = ((-x[0]).exp(), x[1..].iter().map(|x| x * x).sum::<f64>());
+        gradient.iter_mut().zip(x).for_each(|(slope, x)| *slope = -x * precision);
+        gradient[0] = -x[0] / 9.0 + 0.5 * squares * precision - 4.5;
+        Ok(-x[0] * x[0] / 18.0 - 0.5 * squares * precision - 4.5 * x[0])
+    })
+    .unwrap();
+    // The standard normal's mass below -1 and -2.
+    fit.expect(|x| f64::from(x[0] < -3.0), 0.158_655, 0.025);
+    fit.expect(|x| f64::from(x[0] < -6.0), 0.022_750, 0.01);
+    assert!(fit.chains.iter().all(|chain| chain.divergences < 5));
+}
+
+#[test]
+fn frequent_split_steps_leave_a_density_exact() {
+    // A low target makes steps so long that most trajectories split one.
+    let fit = fit(
+        2,
+        (100_000, Settings { target_accept: Some(0.3), thin: Some(1), ..Settings::default() }),
+        |x, gradient| {
+            gradient.copy_from_slice(&[1.0 - x[0].exp(), -x[1].powi(3)]);
+            Ok(x[0] - x[0].exp() - x[1].powi(4) / 4.0)
+        },
+    )
+    .unwrap();
+    fit.expect(|x| f64::from(x[0] > 1.0), (-1f64.exp()).exp(), 0.003);
+    fit.expect(|x| x[1].powi(4), 1.0, 0.025);
+}
+
+/// A mixture of two round normals, each given as mean, sd and log mass.
+fn mixture(parts: [(f64, f64, f64); 2]) -> impl Fn(&[f64], &mut [f64]) -> Result<f64, &'static str> {
+    move |x, gradient| {
+        let logs = parts
+            .map(|(mean, sd, mass)| mass + x.iter().map(|x| -0.5 * ((x - mean) / sd).powi(2) - sd.ln()).sum::<f64>());
+        let total = logs[0].max(logs[1]) + (-(logs[0] - logs[1]).abs()).exp().ln_1p();
+        for (slope, x) in gradient.iter_mut().zip(x) {
+            *slope =
+                parts.iter().zip(logs).map(|((mean, sd, _), log)| (log - total).exp() * (mean - x) / (sd * sd)).sum();
+        }
+        Ok(total)
+    }
+}
+
+#[test]
+fn two_modes_of_equal_mass_both_get_a_chain() {
+    for dimension in [1, 5] {
+        let finds_both = |&seed: &u64| {
+            let settings = Settings { seed, warmup: Some(100), ..Settings::default() };
+            let fit = fit(dimension, (1, settings), mixture([(-8.0, 1.0, 0.0), (8.0, 1.0, 0.0)])).unwrap();
+            (0.1..0.9).contains(&fit.mean(|x| f64::from(x[0] > 0.0)))
+        };
+        assert!((0..20).filter(finds_both).count() >= 19);
+    }
+}
+
+#[test]
+fn a_restart_leaves_only_a_mode_without_mass() {
+    let restarts = |sd: f64, mass| {
+        let starts = vec![vec![-500.0; 10], vec![500.0; 10]];
+        let settings = Settings { starts, warmup: Some(300), ..Settings::default() };
+        let fit = fit(10, (1, settings), mixture([(-500.0, 1.0, 0.0), (500.0, sd, mass)])).unwrap();
+        fit.tuning.restarts.iter().map(|restart| restart.chain).collect::<Vec<_>>()
+    };
+    assert_eq!(restarts(1.0, -60.0), [1, 3]);
+    assert_eq!([restarts(1.0, -3.0), restarts(30.0, 0.0), restarts(0.001, 0.0)], [[]; 3]);
+}
+
+#[test]
+fn divergences_in_warmup_shorten_the_step() {
+    let run = |target_accept| {
+        let walled =
+            |x: &[f64], gradient: &mut [f64]| if x[0] < -1.5 { Ok(f64::NAN) } else { standard_normal(x, gradient) };
+        fit(1, (1, Settings { target_accept, ..Settings::default() }), walled).unwrap().tuning.target_accept
+    };
+    assert!(run(None) > 0.8);
+    assert_eq!(run(Some(0.8)), 0.8);
 }
 
 #[test]
@@ -193,6 +295,17 @@ fn an_improper_posterior_ends() {
             Ok(slope * x[0])
         });
         assert!(matches!(outcome, Err(Error::Improper { coordinate: 0, .. })), "slope {slope}");
+    }
+}
+
+#[test]
+fn a_flat_direction_among_proper_ones_is_named() {
+    for seed in 0..10 {
+        let outcome = fit(6, (1, Settings { seed, ..Settings::default() }), |x, gradient| {
+            gradient[5] = 0.0;
+            standard_normal(&x[..5], gradient)
+        });
+        assert!(matches!(outcome, Err(Error::Improper { coordinate: 5, .. })), "{:?}", outcome.map(|fit| fit.tuning));
     }
 }
 
