@@ -292,7 +292,8 @@ pub enum Intrinsic {
     IsNan,
     /// `is_finite__`.
     IsFinite,
-    /// `detach__(x)`: the value of `x`, with no derivative.
+    /// `detach__(x)`: `x` with no derivative, as a shift that only keeps exponentials in range.
+    /// The result must not depend on it otherwise, for the specialiser may put zero in its place.
     Detach,
 
     // On containers, never mapped.

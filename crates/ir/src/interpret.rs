@@ -131,7 +131,7 @@ impl<'m> Semantics<'m> for Plain<'m> {
     fn region(machine: &mut Machine<'m, Self>, region: &'m Region) -> Outcome {
         let mut outcome = machine.run(&region.body);
         match (&region.label, &mut outcome) {
-            (Label::Statement(span) | Label::Parameter { span, .. }, Err(report)) => {
+            (Label::Statement(span) | Label::Library(span) | Label::Parameter { span, .. }, Err(report)) => {
                 report.span.get_or_insert(*span);
             }
             (Label::Density(density), Ok(())) => {

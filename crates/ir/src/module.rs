@@ -253,9 +253,10 @@ pub struct Region {
 pub enum Label {
     /// Only bounds the life of buffers.
     Scope,
-    /// A statement of the source; one of the library has the span of the user's call.
-    /// This is the unit that the specialiser outlines.
+    /// A statement of the user's. This is the unit that the specialiser outlines.
     Statement(Span),
+    /// The same for a statement of the library, with the span of the user's call.
+    Library(Span),
     /// The transform of a parameter, with its Jacobian factors. `variable` counts the parameters' declarations.
     Parameter {
         variable: u32,

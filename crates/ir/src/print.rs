@@ -88,6 +88,7 @@ impl Printer<'_> {
             Stmt::While { .. } => "loop".into(),
             Stmt::Region(region) => match &region.label {
                 Label::Scope => "scope".into(),
+                Label::Library(_) => "library statement".into(),
                 Label::Statement(span) => format!("statement {}..{}", span.start, span.end),
                 Label::Parameter { variable, .. } => format!("parameter {variable}"),
                 Label::Density(density) => format!("density {} -> {}", density.name, reg(&density.result)),

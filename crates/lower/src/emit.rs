@@ -47,7 +47,8 @@ impl Lowerer<'_> {
             block.push(copy(result, value));
             value = result;
         }
-        self.region(Label::Statement(ir_span(self.blame(span))), block);
+        let label = if self.in_library() { Label::Library } else { Label::Statement };
+        self.region(label(ir_span(self.blame(span))), block);
         value
     }
 

@@ -20,21 +20,22 @@ const ORDINARY_DENSITY: f64 = -1e30;
 pub struct Engine {
     specialised: Result<NativePlan, Refusal>,
     pub treatments: Vec<(Span, Treatment)>,
+    may_underflow: bool,
     as_written: OnceLock<Native>,
     outputs: OnceLock<Native>,
 }
 
 impl Engine {
     pub fn new(lowered: &Lowered, globals: &[Global]) -> Self {
-        let mut treatments = Vec::new();
-        let specialised =
-            specialised(lowered, globals).map(|Specialised { plan, outlined, globals, treatments: found }| {
-                treatments = found;
-                let outlined =
-                    outlined.into_iter().map(|outlined| compile_taped(&lowered.module, &globals, outlined.function));
-                NativePlan::compile(ppl_differentiate::gradient(plan), outlined.collect())
-            });
-        Self { specialised, treatments, as_written: OnceLock::new(), outputs: OnceLock::new() }
+        let (mut treatments, mut may_underflow) = (Vec::new(), false);
+        let specialised = specialised(lowered, globals).map(|specialised| {
+            let Specialised { plan, outlined, globals, .. } = specialised;
+            (treatments, may_underflow) = (specialised.treatments, specialised.may_underflow);
+            let outlined =
+                outlined.into_iter().map(|outlined| compile_taped(&lowered.module, &globals, outlined.function));
+            NativePlan::compile(ppl_differentiate::gradient(plan), outlined.collect())
+        });
+        Self { specialised, treatments, may_underflow, as_written: OnceLock::new(), outputs: OnceLock::new() }
     }
 
     /// The specialised code, or what stands in its way.
@@ -74,9 +75,10 @@ impl Worker<'_> {
             return self.gradient_as_written(position, gradient, false);
         };
         let density = specialised.evaluate(position, gradient)?;
-        let is_doubtful = match density.is_finite() {
-            true => !specialised.had_finite_gradient() && density > ORDINARY_DENSITY,
-            false => density != f64::NEG_INFINITY && position.iter().all(|x| x.abs() < ORDINARY_POSITION),
+        let is_doubtful = match density {
+            f64::NEG_INFINITY => self.engine.may_underflow && !specialised.had_finite_gradient(),
+            _ if density.is_finite() => !specialised.had_finite_gradient() && density > ORDINARY_DENSITY,
+            _ => self.engine.may_underflow || position.iter().all(|x| x.abs() < ORDINARY_POSITION),
         };
         if is_doubtful { self.gradient_as_written(position, gradient, true) } else { Ok(density) }
     }

@@ -23,6 +23,8 @@ pub struct Specialised {
     pub outlined: Vec<Outlined>,
     /// The given globals, then the constants of the outlined statements.
     pub globals: Vec<Global>,
+    /// Whether the plan may give negative infinity where the true log density is finite.
+    pub may_underflow: bool,
     /// What became of each statement.
     pub treatments: Vec<(Span, Treatment)>,
 }
@@ -65,8 +67,9 @@ pub fn specialise(
     dimension: usize,
 ) -> Result<Specialised, Refusal> {
     let trace::Traced { trace, mut sites, outlined, globals } = trace::trace(module, globals, entry, dimension)?;
+    let may_underflow = trace.may_underflow;
     let (graph, roots) = simplify::simplify(trace, &mut sites);
     let plan = schedule::schedule(graph, roots, &mut sites);
     let treatments = account::account(module.function(entry), &sites, &outlined, &plan);
-    Ok(Specialised { plan, outlined, globals, treatments })
+    Ok(Specialised { plan, outlined, globals, may_underflow, treatments })
 }

@@ -14,6 +14,8 @@ use super::services;
 use super::split::{self, Split};
 use crate::emit::{Emitter, WORD};
 
+const GRADIENT_SUM: i64 = offset_of!(services::Context, gradient_sum) as i64;
+
 /// Returns how many cells the code needs, its tiles included.
 pub fn translate(out: &mut Emitter, plan: &Plan, splits: &[Option<Split>], is_timed: bool) -> usize {
     let [context, base, position, gradient] = [0, 1, 2, 3].map(|i| out.parameters[i]);
@@ -110,7 +112,7 @@ impl<'p> Steps<'p> {
         }
         if let Some(start) = plan.gradient {
             let sum = cells.copy_out(out, start..start + plan.inputs, gradient);
-            out.store(sum, self.context, offset_of!(services::Context, gradient_sum) as i64);
+            out.store(sum, self.context, GRADIENT_SUM);
         }
         let mut density = out.real(F64, plan.offset);
         for summand in &plan.summands {
@@ -125,6 +127,8 @@ impl<'p> Steps<'p> {
         out.ins().return_(&[density]);
         out.set_cold_block(self.rejected);
         out.enter(self.rejected);
+        let zero = out.real(F64, 0.0);
+        out.store(zero, self.context, GRADIENT_SUM);
         let impossible = out.real(F64, f64::NEG_INFINITY);
         out.ins().return_(&[impossible]);
     }

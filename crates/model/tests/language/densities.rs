@@ -72,3 +72,19 @@ fn dropped_constants_are_noted_only_where_they_matter() {
     assert_eq!(warnings("if (k) x ~ normal(0, 1); target += k * normal_lupdf(x | 0, 1);"), 0);
     assert_eq!(warnings("if (x > 0) target += exp(normal_lpdf(x | 0, 1));"), 0);
 }
+
+#[test]
+fn a_sum_of_products_in_log_space_does_not_underflow() {
+    for classes in [2, 3] {
+        let text = format!(
+            "parameters {{ vector<lower=0, upper=1>[{classes}] p, q; }}
+             model {{ target += log_sum_exp(log(0.5 * p) + log(0.5 * q)) - sum(log(p) + log1m(p) + log(q) + log1m(q)); }}"
+        );
+        let model = compile(&text, "{}");
+        for (logit, log_chance) in [(0.0, -(2f64.ln())), (-500.0, -500.0)] {
+            let (density, gradient) = evaluate(&model, &vec![logit; 2 * classes]);
+            assert_close(density, (0.25 * classes as f64).ln() + 2.0 * log_chance);
+            assert_close(gradient[0], (1.0 - log_chance.exp()) / classes as f64);
+        }
+    }
+}

@@ -3,13 +3,10 @@
 
 use ppl_ir::{Op, pad};
 use ppl_math::Primitive;
-use ppl_math::primitives::{EXP, INV_LOGIT, LOG, LOG_INV_LOGIT, LOG_PHI, LOG_SUM_EXP, LOG1P, PHI, POW};
+use ppl_math::primitives::{EXP, LOG, LOG_SUM_EXP, LOG1P, POW};
 
 use super::range::Range;
 use super::record::{Form, Trace, same, symbol};
-
-/// How far into nested products a logarithm looks for something to cancel.
-const LOG_DEPTH: usize = 4;
 
 impl Trace {
     pub fn op(&mut self, op: Op, operands: &[f64]) -> f64 {
@@ -51,6 +48,7 @@ impl Trace {
             Op::Sqrt => self.push(Form::Op(op), &[a], self.range(a).root()),
             Op::Floor => self.push(Form::Op(op), &[a], self.range(a).stepped(f64::floor)),
             Op::Truncate => self.push(Form::Op(op), &[a], self.range(a).stepped(f64::trunc)),
+            Op::Detach if self.needs_no_shift(a) => 0.0,
             Op::Detach => self.push(Form::Op(op), &[a], self.range(a)),
             Op::Minimum | Op::Maximum => self.extreme(op, a, b),
             Op::Select => self.select(a, b, c),
@@ -136,80 +134,24 @@ impl Trace {
         if symbol(a).is_none() && symbol(b).is_none() && symbol(c).is_none() {
             return (primitive.value)(a, b, c);
         }
+
         let folded = match primitive {
             _ if *primitive == LOG => self.fold_log(a),
             _ if *primitive == LOG1P => self.fold_log1p(a),
             _ if *primitive == POW => self.fold_power(a, b),
-            _ if *primitive == EXP => self.argument_of(&LOG, a).filter(|&x| self.range(x).is_non_negative()),
-            _ if *primitive == LOG_SUM_EXP && a == f64::NEG_INFINITY => Some(b),
-            _ if *primitive == LOG_SUM_EXP && b == f64::NEG_INFINITY => Some(a),
+            _ if *primitive == EXP => self.fold_exp(a),
+            _ if *primitive == LOG_SUM_EXP => self.fold_log_sum_exp(a, b),
             _ => None,
         };
-        folded.unwrap_or_else(|| {
+        let result = folded.unwrap_or_else(|| {
             let ranges = [a, b, c].map(|x| self.range(x));
             let (form, arity) = (self.primitive_form(primitive), primitive.arity);
             self.push(form, &[a, b, c][..arity], Range::of_primitive(primitive, &ranges[..arity]))
-        })
-    }
-
-    /// `log(exp(x))  =>  x`, `log(inv_logit(x))  =>  log_inv_logit(x)`, and so on through positive products.
-    fn fold_log(&mut self, x: f64) -> Option<f64> {
-        if !self.loses_its_log(x, LOG_DEPTH) {
-            return None;
+        });
+        if *primitive == LOG && self.range(a).is_non_negative() {
+            self.antilogs.extend(symbol(result).map(|number| (number, a)));
         }
-        if let Some(exponent) = self.argument_of(&EXP, x) {
-            return Some(exponent);
-        }
-        Some(match self.origin(x)? {
-            (Form::Op(Op::Multiply), [a, b, _]) => {
-                let (a, b) = (self.primitive(&LOG, &[a]), self.primitive(&LOG, &[b]));
-                self.add(a, b)
-            }
-            (Form::Op(Op::Subtract), [_, probability, _]) => self.log_probability(probability, -1.0)?,
-            (form @ (Form::Reciprocal | Form::Op(Op::Sqrt)), [inner, ..]) => {
-                let log = self.primitive(&LOG, &[inner]);
-                self.multiply(if form == Form::Reciprocal { -1.0 } else { 0.5 }, log)
-            }
-            _ => self.log_probability(x, 1.0)?,
-        })
-    }
-
-    /// Whether the log of `x` is simpler than it looks.
-    fn loses_its_log(&self, x: f64, depth: usize) -> bool {
-        let is_positive = |x| self.range(x).is_positive();
-        match self.origin(x) {
-            None => true,
-            Some((Form::Op(Op::Multiply), [a, b, _])) if depth > 0 && is_positive(a) && is_positive(b) => {
-                same(a, b) || self.loses_its_log(a, depth - 1) || self.loses_its_log(b, depth - 1)
-            }
-            Some((Form::Reciprocal | Form::Op(Op::Sqrt), [inner, ..])) => self.range(inner).is_non_negative(),
-            Some((Form::Op(Op::Subtract), [1.0, probability, _])) => self.symmetric_cdf(probability).is_some(),
-            _ => self.argument_of(&EXP, x).is_some() || self.symmetric_cdf(x).is_some(),
-        }
-    }
-
-    /// `log1p(-inv_logit(x))  =>  log_inv_logit(-x)`, and `log1p(exp(x))  =>  -log_inv_logit(-x)`.
-    fn fold_log1p(&mut self, x: f64) -> Option<f64> {
-        if let Some(exponent) = self.argument_of(&EXP, x) {
-            let negated = self.multiply(-1.0, exponent);
-            let log = self.primitive(&LOG_INV_LOGIT, &[negated]);
-            return Some(self.multiply(-1.0, log));
-        }
-        let (Form::Op(Op::Multiply), [-1.0, probability, _]) = self.origin(x)? else { return None };
-        self.log_probability(probability, -1.0)
-    }
-
-    /// The log of a probability (`sign` 1) or of its complement (-1), from its argument.
-    fn log_probability(&mut self, probability: f64, sign: f64) -> Option<f64> {
-        let (log_cdf, argument) = self.symmetric_cdf(probability)?;
-        let argument = self.multiply(sign, argument);
-        Some(self.primitive(log_cdf, &[argument]))
-    }
-
-    fn symmetric_cdf(&self, x: f64) -> Option<(&'static Primitive, f64)> {
-        [(&INV_LOGIT, &LOG_INV_LOGIT), (&PHI, &LOG_PHI)]
-            .into_iter()
-            .find_map(|(cdf, log)| Some((log, self.argument_of(cdf, x)?)))
+        result
     }
 
     /// Small whole powers are products, and `x^y  =>  exp(y * log(x))` for positive `x`.

@@ -6,6 +6,7 @@
 mod branch;
 mod fold;
 mod logic;
+mod logs;
 mod matrix;
 mod outline;
 mod range;
@@ -143,8 +144,10 @@ impl<'m> Semantics<'m> for Tracer {
     }
 
     fn region(machine: &mut Tracing<'m>, region: &'m Region) -> Result<(), Stop> {
-        let (Label::Statement(span) | Label::Parameter { span, .. }) = region.label else {
-            return machine.run(&region.body);
+        let span = match region.label {
+            Label::Statement(span) | Label::Parameter { span, .. } => span,
+            Label::Library(_) => machine.semantics.span,
+            Label::Scope | Label::Density(_) => return machine.run(&region.body),
         };
         let outer = std::mem::replace(&mut machine.semantics.span, span);
         let marked = &machine.semantics.marked;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use ppl_ir::Op;
 use ppl_ir::plan::Callee;
 use ppl_math::Primitive;
+use rustc_hash::FxHashMap;
 
 use super::range::{PackedRange, Range};
 
@@ -88,6 +89,10 @@ pub struct Trace {
     pub factors: Vec<f64>,
     /// Conditions, any of which rejects the point.
     pub violations: Vec<f64>,
+    /// For each value that was made as the log of a non-negative one, that one.
+    pub antilogs: FxHashMap<usize, f64>,
+    /// Whether a sum was taken out of log space, and so may underflow where the program as written does not.
+    pub may_underflow: bool,
     /// The site of the operations that are being added.
     pub site: Site,
 }
@@ -163,6 +168,7 @@ impl Trace {
 
     /// Frees what only adding operations needs.
     pub fn close(&mut self) {
+        self.antilogs = FxHashMap::default();
         for (operation, range) in self.operations.iter_mut().zip(std::mem::take(&mut self.ranges)) {
             operation.is_finite = Range::from(range).is_finite();
         }
