@@ -1,8 +1,8 @@
 //! Writes one chain as Stan CSV.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
-use std::ops::Range;
 use std::path::PathBuf;
 
 use crate::FitError;
@@ -14,63 +14,74 @@ pub const SAMPLER_COLUMNS: [&str; 7] =
 
 const BUFFER_BYTES: usize = 1 << 16;
 
+/// Room for the longest number and its comma.
+const CELL_BYTES: usize = 32;
+
 pub struct ChainWriter {
     path: PathBuf,
     file: File,
-    /// Text not yet written. It always ends with the whole of the latest row.
+    /// Whole rows that are not yet written.
     pending: Vec<u8>,
-    row_start: usize,
-    /// The latest row: the bits of each value, and where its text lies in that row.
-    cells: Vec<(u64, Range<usize>)>,
+    /// The value that each column last formatted. Empty before the first row.
+    cells: Vec<Cell>,
+}
+
+#[derive(Clone, Copy)]
+struct Cell {
+    bits: u64,
+    /// The first column that had the same value in the first row. Transformed parameters often repeat each other.
+    twin: u32,
+    length: u8,
+    text: [u8; CELL_BYTES],
 }
 
 impl ChainWriter {
     pub(crate) fn create(path: PathBuf, columns: &[String]) -> Result<Self, FitError> {
         let mut file = File::create_new(&path).map_err(failed_to("create", &path))?;
         file.write_all((columns.join(",") + "\n").as_bytes()).map_err(failed_to("write", &path))?;
-        Ok(Self { path, file, pending: Vec::new(), row_start: 0, cells: vec![(0, 0..0); columns.len()] })
+        Ok(Self { path, file, pending: Vec::new(), cells: Vec::new() })
     }
 
-    /// Appends one value per column. A value that repeats the row above reuses its text.
+    /// Appends one value per column. A value that repeats the row above, or its twin, reuses its text.
     pub fn write_row(&mut self, row: &[f64]) -> Result<(), FitError> {
-        debug_assert_eq!(row.len(), self.cells.len());
-        let (above, start) = (self.row_start, self.pending.len());
-        for (&value, (bits, text)) in row.iter().zip(&mut self.cells) {
-            let offset = self.pending.len() - start;
-            if value.to_bits() == *bits && text.end > 0 {
-                self.pending.extend_from_within(above + text.start..above + text.end);
-            } else {
-                write_number(&mut self.pending, value);
+        if self.cells.is_empty() {
+            let mut firsts = HashMap::new();
+            let cell =
+                |(&value, column): (&f64, u32)| Cell::new(value, *firsts.entry(value.to_bits()).or_insert(column));
+            self.cells = row.iter().zip(0..).map(cell).collect();
+        }
+        for (column, &value) in row.iter().enumerate() {
+            let twin = self.cells[column].twin;
+            let source = if self.cells[twin as usize].bits == value.to_bits() { twin as usize } else { column };
+            if self.cells[source].bits != value.to_bits() {
+                self.cells[column] = Cell::new(value, twin);
             }
-            (*bits, *text) = (value.to_bits(), offset..self.pending.len() - start);
-            self.pending.push(b',');
+            // A copy of fixed length needs no call.
+            let Cell { length, text, .. } = &self.cells[source];
+            self.pending.extend_from_slice(text);
+            self.pending.truncate(self.pending.len() - CELL_BYTES + usize::from(*length));
         }
         self.pending.pop();
         self.pending.push(b'\n');
-        self.row_start = start;
-        if start >= BUFFER_BYTES { self.write_out(start) } else { Ok(()) }
+        if self.pending.len() >= BUFFER_BYTES { self.flush() } else { Ok(()) }
     }
 
     /// Must follow the last row.
     pub fn flush(&mut self) -> Result<(), FitError> {
-        self.cells.fill((0, 0..0));
-        self.write_out(self.pending.len())
-    }
-
-    fn write_out(&mut self, length: usize) -> Result<(), FitError> {
-        self.file.write_all(&self.pending[..length]).map_err(failed_to("write", &self.path))?;
-        self.pending.drain(..length);
-        self.row_start = 0;
+        self.file.write_all(&self.pending).map_err(failed_to("write", &self.path))?;
+        self.pending.clear();
         Ok(())
     }
 }
 
-/// The shortest text that reads back as `value`. Whole numbers have no fraction.
-fn write_number(text: &mut Vec<u8>, value: f64) {
-    let whole = value as i32;
-    if f64::from(whole).to_bits() == value.to_bits() {
-        text.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes());
-    } else {
-        text.extend_from_slice(zmij::Buffer::new().format(value).as_bytes());
+impl Cell {
+    /// The shortest text that reads back as `value`, and a comma. Whole numbers have no fraction.
+    fn new(value: f64, twin: u32) -> Self {
+        let (whole, mut digits, mut shortest) = (value as i32, itoa::Buffer::new(), zmij::Buffer::new());
+        let number =
+            if f64::from(whole).to_bits() == value.to_bits() { digits.format(whole) } else { shortest.format(value) };
+        let mut text = [b','; CELL_BYTES];
+        text[..number.len()].copy_from_slice(number.as_bytes());
+        Self { bits: value.to_bits(), twin, length: number.len() as u8 + 1, text }
     }
 }

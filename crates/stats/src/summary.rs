@@ -1,5 +1,7 @@
 //! Everything that is reported about a column of draws.
 
+use std::collections::HashMap;
+
 use rayon::prelude::*;
 
 use crate::mixing::{Mixing, Shape};
@@ -58,6 +60,30 @@ const UNDEFINED: Summary = Summary {
 /// Summarises the chosen `columns`, on rayon's current pool.
 /// Each chain is a row-major table of `width` columns, and all have the same number of rows.
 pub fn summarise(chains: &[Vec<f64>], width: usize, columns: &[usize], interval: Interval) -> Vec<Summary> {
+    let originals = originals(chains, width, columns);
+    let mut distinct = originals.clone();
+    distinct.sort_unstable();
+    distinct.dedup();
+    let summaries = summarise_each(chains, width, &distinct, interval);
+    originals.iter().map(|original| summaries[distinct.partition_point(|column| column < original)]).collect()
+}
+
+/// For each column, itself or an earlier one with the same draws. Transformed parameters often repeat each other.
+fn originals(chains: &[Vec<f64>], width: usize, columns: &[usize]) -> Vec<usize> {
+    let rows = || chains.iter().flat_map(|chain| chain.chunks_exact(width.max(1)));
+    let Some(first_row) = rows().next() else { return columns.to_vec() };
+    let mut firsts = HashMap::new();
+    let candidate =
+        |(place, &column): (usize, &usize)| (place, *firsts.entry(first_row[column].to_bits()).or_insert(column));
+    let mut twins: Vec<_> =
+        columns.iter().enumerate().map(candidate).filter(|&(place, twin)| columns[place] != twin).collect();
+    rows().for_each(|row| twins.retain(|&(place, twin)| row[columns[place]].to_bits() == row[twin].to_bits()));
+    let mut originals = columns.to_vec();
+    twins.into_iter().for_each(|(place, twin)| originals[place] = twin);
+    originals
+}
+
+fn summarise_each(chains: &[Vec<f64>], width: usize, columns: &[usize], interval: Interval) -> Vec<Summary> {
     let shape = Shape { chains: chains.len(), draws: chains.first().map_or(0, |chain| chain.len() / width.max(1)) };
     let total = shape.chains * shape.draws;
     let mut summaries = vec![UNDEFINED; columns.len()];
