@@ -3,6 +3,7 @@
 mod coefficients;
 mod draws;
 mod functions;
+pub mod hierarchy;
 pub mod primitives;
 mod real;
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! How the gradient and the outputs are computed: specialise, differentiate, emit.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use ppl_ir::{Differentiable, Function, FunctionId, Global, Module, Span, Stop, Taped};
 use ppl_jit::{Instance, Native, NativePlan, PlanInstance};
 use ppl_lower::Lowered;
 use ppl_math::Rng;
+use ppl_math::hierarchy::Hierarchy;
 use ppl_specialise::{Obstacle, Refusal, Specialised, Treatment, specialise};
 
 use crate::model::count;
@@ -23,19 +24,21 @@ pub struct Engine {
     may_underflow: bool,
     as_written: OnceLock<Native>,
     outputs: OnceLock<Native>,
+    pub hierarchy: Arc<Hierarchy>,
 }
 
 impl Engine {
     pub fn new(lowered: &Lowered, globals: &[Global]) -> Self {
-        let (mut treatments, mut may_underflow) = (Vec::new(), false);
+        let (mut treatments, mut may_underflow, mut hierarchy) = (Vec::new(), false, Arc::default());
         let specialised = specialised(lowered, globals).map(|specialised| {
             let Specialised { plan, outlined, globals, .. } = specialised;
             (treatments, may_underflow) = (specialised.treatments, specialised.may_underflow);
+            hierarchy = Arc::new(specialised.hierarchy);
             let outlined =
                 outlined.into_iter().map(|outlined| compile_taped(&lowered.module, &globals, outlined.function));
             NativePlan::compile(ppl_differentiate::gradient(plan), outlined.collect())
         });
-        Self { specialised, treatments, may_underflow, as_written: OnceLock::new(), outputs: OnceLock::new() }
+        Self { specialised, treatments, may_underflow, hierarchy, as_written: OnceLock::new(), outputs: OnceLock::new() }
     }
 
     /// The specialised code, or what stands in its way.

@@ -8,6 +8,7 @@ use ppl_infer::Density;
 use ppl_ir::{FunctionId, Global, GlobalId, Interpreter, Stop};
 use ppl_lower::{Lowered, Role};
 use ppl_math::Rng;
+use ppl_math::hierarchy::Hierarchy;
 
 use crate::engine::{Engine, Worker};
 use crate::{Error, with_deep_stack};
@@ -108,6 +109,11 @@ impl Model {
     /// The program as written, and the data that it reads.
     pub fn ir(&self) -> (&Lowered, &[Global]) {
         (&self.lowered, &self.globals)
+    }
+
+    /// The location-scale hierarchies among the parameters, which the sampler may reparameterise.
+    pub fn hierarchy(&self) -> &Arc<Hierarchy> {
+        &self.engine.hierarchy
     }
 
     /// Each thread needs its own.

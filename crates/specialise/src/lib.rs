@@ -8,12 +8,14 @@
 
 mod account;
 mod graph;
+mod hierarchy;
 mod schedule;
 mod simplify;
 mod trace;
 
 use ppl_ir::plan::Plan;
 use ppl_ir::{Function, FunctionId, Global, Module, Span};
+use ppl_math::hierarchy::Hierarchy;
 
 pub use account::Treatment;
 
@@ -27,6 +29,7 @@ pub struct Specialised {
     pub may_underflow: bool,
     /// What became of each statement.
     pub treatments: Vec<(Span, Treatment)>,
+    pub hierarchy: Hierarchy,
 }
 
 pub struct Outlined {
@@ -66,10 +69,12 @@ pub fn specialise(
     entry: FunctionId,
     dimension: usize,
 ) -> Result<Specialised, Refusal> {
-    let trace::Traced { trace, mut sites, outlined, globals } = trace::trace(module, globals, entry, dimension)?;
+    let trace::Traced { mut trace, mut sites, outlined, priors, globals } =
+        trace::trace(module, globals, entry, dimension)?;
+    let hierarchy = hierarchy::find(&mut trace, &priors, dimension);
     let may_underflow = trace.may_underflow;
     let (graph, roots) = simplify::simplify(trace, &mut sites);
     let plan = schedule::schedule(graph, roots, &mut sites);
     let treatments = account::account(module.function(entry), &sites, &outlined, &plan);
-    Ok(Specialised { plan, outlined, globals, may_underflow, treatments })
+    Ok(Specialised { plan, outlined, globals, may_underflow, treatments, hierarchy })
 }

@@ -19,6 +19,7 @@ use ppl_ir::{Function, FunctionId, Global, Label, Module, Op, Reg, Region, Span,
 use ppl_math::Primitive;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::hierarchy::Prior;
 use crate::{Obstacle, Outlined, Refusal};
 use range::Range;
 use record::same;
@@ -38,6 +39,7 @@ pub struct Traced {
     pub trace: Trace,
     pub sites: Vec<SiteInfo>,
     pub outlined: Vec<Outlined>,
+    pub priors: Vec<Prior>,
     pub globals: Vec<Global>,
 }
 
@@ -62,10 +64,10 @@ pub fn trace(module: &Module, globals: &[Global], entry: FunctionId, dimension: 
         let mut machine = Machine::new(module, globals.to_vec(), tracer);
         machine.fuel = MAX_ITERATIONS;
         let outcome = machine.enter(entry, &[&position, &[0.0]]);
-        let Tracer { mut trace, sites, outlined, marked: so_far, .. } = machine.semantics;
+        let Tracer { mut trace, sites, outlined, priors, marked: so_far, .. } = machine.semantics;
         trace.close();
         match outcome {
-            Ok(()) => return Ok(Traced { trace, sites, outlined, globals: machine.globals }),
+            Ok(()) => return Ok(Traced { trace, sites, outlined, priors, globals: machine.globals }),
             Err(Stop::Restart) => marked = so_far,
             Err(Stop::Obstacle(obstacle)) => return Err(Refusal::AsWritten(obstacle)),
             Err(Stop::DeadEnd) => return Err(Refusal::Impossible),
@@ -106,6 +108,7 @@ struct Tracer {
     marked: FxHashMap<*const Region, Obstacle>,
     outlined: Vec<Outlined>,
     order: outline::Order,
+    priors: Vec<Prior>,
 }
 
 type Tracing<'m> = Machine<'m, Tracer>;
@@ -144,6 +147,10 @@ impl<'m> Semantics<'m> for Tracer {
     }
 
     fn region(machine: &mut Tracing<'m>, region: &'m Region) -> Result<(), Stop> {
+        if let Label::Density(density) = &region.label {
+            let prior = Prior::of(machine, density);
+            machine.semantics.priors.extend(prior);
+        }
         let span = match region.label {
             Label::Statement(span) | Label::Parameter { span, .. } => span,
             Label::Library(_) => machine.semantics.span,
