@@ -96,6 +96,9 @@ pub struct SampleArguments {
     /// Never take a leapfrog step again in smaller parts
     #[arg(long)]
     pub no_split_steps: bool,
+    /// Sample hierarchies as they are written, without learning how far to centre them
+    #[arg(long)]
+    pub no_centring: bool,
     #[command(flatten)]
     pub table: TableArguments,
 }
@@ -204,6 +207,7 @@ impl SampleArguments {
             searches_starts: !self.no_start_search,
             restarts: !self.no_restarts,
             splits_steps: !self.no_split_steps,
+            recentres: !self.no_centring,
             ..Settings::default()
         }
     }
@@ -218,6 +222,7 @@ impl SampleArguments {
             self.no_start_search.then(|| "--no-start-search".into()),
             self.no_restarts.then(|| "--no-restarts".into()),
             self.no_split_steps.then(|| "--no-split-steps".into()),
+            self.no_centring.then(|| "--no-centring".into()),
         ];
         options.into_iter().flatten().chain(self.init.iter().map(|path| format!("--init={}", path.display()))).collect()
     }

@@ -212,7 +212,7 @@ fn the_verdict_says_what_went_wrong() {
     ];
     folder.check(
         0,
-        "sample funnel.model --seed 1 --max-depth 4 --target-accept 0.6 --no-split-steps --thin 1",
+        "sample funnel.model --seed 1 --max-depth 4 --target-accept 0.6 --no-split-steps --no-centring --thin 1",
         &phrases,
     );
     assert!(folder.read("funnel-fit/run.json").contains(r#""verdict": "warning""#));

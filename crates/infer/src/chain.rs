@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use crate::centring::{Centring, Recentred};
 use crate::hamiltonian::Hamiltonian;
 use crate::nuts::{Nuts, Transition};
 use crate::step_size::StepSearch;
@@ -14,7 +15,7 @@ const RUNAWAY: f64 = 1e100;
 /// The alignment keeps threads off each other's cache lines.
 #[repr(align(128))]
 pub(crate) struct Chain<D> {
-    pub hamiltonian: Hamiltonian<D>,
+    pub hamiltonian: Hamiltonian<Recentred<D>>,
     pub nuts: Nuts,
     pub step_size: f64,
     pub rng: Rng,
@@ -44,12 +45,18 @@ pub(crate) fn each_chain<D: Density + Send, T: Send>(
 }
 
 impl<D: Density> Chain<D> {
-    pub fn new(density: D, rng: Rng) -> Self {
+    pub fn new(written: D, recentres: bool, rng: Rng) -> Self {
+        let centring = if recentres { Centring::initial(&written.hierarchy()) } else { Centring::default() };
+        let density = Recentred { written, centring };
         Self { nuts: Nuts::new(density.dimension()), hamiltonian: Hamiltonian::new(density), step_size: 1.0, rng }
     }
 
     pub fn position(&self) -> &[f64] {
         self.nuts.current().position()
+    }
+
+    pub fn as_written(&self, position: &[f64]) -> Vec<f64> {
+        self.hamiltonian.density.centring.clone().written(position).0.to_vec()
     }
 
     /// Must follow any change to the metric or the density.
@@ -71,9 +78,11 @@ impl<D: Density> Chain<D> {
         }
         let Transition { acceptance, depth, leapfrogs, divergent, energy } = all;
         let state = self.nuts.current();
-        let (position, log_density, step_size) = (state.position(), state.log_density, self.step_size);
+        let Recentred { written, centring } = &mut self.hamiltonian.density;
+        let (position, log_jacobian) = centring.written(state.position());
+        let (log_density, step_size) = (state.log_density - log_jacobian, self.step_size);
         let draw = Draw { position, log_density, acceptance, step_size, depth, leapfrogs, divergent, energy };
-        Ok((draw, &mut self.hamiltonian.density))
+        Ok((draw, written))
     }
 
     /// Makes `length` transitions while it tunes the step size, and keeps every `stride`th state.
@@ -121,7 +130,7 @@ impl<D: Density> Chain<D> {
             return Ok(());
         }
         let furthest = (0..position.len()).max_by(|&a, &b| position[a].abs().total_cmp(&position[b].abs()));
-        Err(Error::Improper { coordinate: furthest.unwrap_or_default(), position: position.to_vec() })
+        Err(Error::Improper { coordinate: furthest.unwrap_or_default(), position: self.as_written(position) })
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! Inference algorithms over a differentiable density.
 
+mod centring;
 mod chain;
 mod fisher;
 mod hamiltonian;
@@ -13,6 +14,10 @@ mod step_size;
 mod stuck;
 mod warmup;
 mod window;
+
+use std::sync::Arc;
+
+use ppl_math::hierarchy::Hierarchy;
 
 pub use chain::Draw;
 pub use sample::{Sampler, Sink, Stream};
@@ -34,6 +39,11 @@ pub trait Density {
     /// Roughly the nanoseconds that one evaluation takes. It must be counted, not timed: the draws depend on it.
     fn cost(&self) -> f64 {
         20.0 + 5.0 * self.dimension() as f64
+    }
+
+    /// The location-scale hierarchies among the coordinates, which the sampler may reparameterise.
+    fn hierarchy(&self) -> Arc<Hierarchy> {
+        Arc::default()
     }
 
     /// The log density at `position`, with its gradient written to `gradient`.

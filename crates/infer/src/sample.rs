@@ -30,7 +30,8 @@ impl<D: Density + Send> Sampler<D> {
         new_density: impl Fn() -> D + Sync,
         progress: impl Fn(usize),
     ) -> Result<Self, Error<D::Error>> {
-        let new_chain = |index| Chain::new(new_density(), Stream::Sampler.rng(settings.seed, index));
+        let recentres = settings.recentres && settings.has_windows();
+        let new_chain = |index| Chain::new(new_density(), recentres, Stream::Sampler.rng(settings.seed, index));
         let mut chains: Vec<_> = (0..settings.chains).into_par_iter().map(new_chain).collect();
         start::place(&mut chains, settings)?;
         let tuning = Warmup::new(&mut chains, settings, &progress).run()?;

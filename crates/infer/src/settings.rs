@@ -22,6 +22,8 @@ pub struct Settings {
     pub restarts: bool,
     /// Whether a step that upsets the energy is taken again in parts.
     pub splits_steps: bool,
+    /// Whether warmup learns how far to centre each element of a hierarchy.
+    pub recentres: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +45,13 @@ impl MetricKind {
     }
 }
 
+impl Settings {
+    /// Whether warmup is long enough to learn more than a step size.
+    pub(crate) fn has_windows(&self) -> bool {
+        self.warmup.is_none_or(|warmup| warmup >= crate::warmup::SHORTEST_WITH_A_METRIC)
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -57,6 +66,7 @@ impl Default for Settings {
             searches_starts: true,
             restarts: true,
             splits_steps: true,
+            recentres: true,
         }
     }
 }

@@ -49,7 +49,7 @@ pub(crate) fn place<D: Density + Send>(chains: &mut [Chain<D>], settings: &Setti
     let starts = if searches { spread_out(&candidates, chains.len()) } else { candidates.iter().collect() };
     for (chain, start) in chains.iter_mut().zip(starts.iter().cycle()) {
         // Without a window to correct it, a guess at the scales may be worse than none.
-        if settings.warmup.is_none_or(|warmup| warmup >= crate::warmup::SHORTEST_WITH_A_METRIC) {
+        if settings.has_windows() {
             chain.hamiltonian.metric = Metric::diagonal(&start.scales).into();
         }
         chain.move_to(&start.position)?;
@@ -63,8 +63,8 @@ fn complete<D: Density>(chain: &mut Chain<D>, given: &[f64]) -> Result<Point, Er
     let (mut first, mut highest) = (None, None::<Point>);
     for _ in 0..tries {
         let fill = |&value: &f64| if value.is_nan() { chain.rng.random_range(-RADIUS..RADIUS) } else { value };
-        let position: Vec<f64> = given.iter().map(fill).collect();
-        first.get_or_insert_with(|| position.clone());
+        let position = chain.hamiltonian.density.centring.start(given, given.iter().map(fill).collect());
+        first.get_or_insert_with(|| chain.as_written(&position));
         chain.hamiltonian.evaluations += 1;
         let Some(point) = Point::at(&mut chain.hamiltonian.density, position)? else { continue };
         if point.log_density > ABYSS {

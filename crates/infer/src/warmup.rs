@@ -134,8 +134,11 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
     }
 
     /// The one place where the chains learn from each other. `work` is the window's cost in nanoseconds.
-    fn pool(&mut self, window: Window, work: f64) -> Result<(), Error<D::Error>> {
-        let points: Vec<Vec<f64>> = self.chains.iter().map(|chain| chain.position().to_vec()).collect();
+    fn pool(&mut self, mut window: Window, work: f64) -> Result<(), Error<D::Error>> {
+        let mut points: Vec<Vec<f64>> = self.chains.iter().map(|chain| chain.position().to_vec()).collect();
+        let mut centring = self.chains[0].hamiltonian.density.centring.clone();
+        centring.learn(&mut window, &mut points);
+        self.chains.iter_mut().for_each(|chain| chain.hamiltonian.density.centring = centring.clone());
         let first = &self.chains[0].hamiltonian;
         let costs = Costs { gradient: first.density.cost(), budget: 0.25 * work };
         let metric = Arc::new(fisher::fit(&window, first.metric.scales(), self.settings.metric, &costs));

@@ -52,6 +52,12 @@ impl Hierarchy {
         Some(&self.formulas[(value as usize).checked_sub(self.dimension)?])
     }
 
+    /// The coordinates on which any scale depends.
+    pub fn scale_inputs(&self) -> Vec<usize> {
+        let scales = self.groups.iter().flat_map(|group| &group.elements).map(|element| element.scale);
+        self.ancestry(scales).into_iter().map(|value| value as usize).filter(|&value| value < self.dimension).collect()
+    }
+
     /// The `roots` and every value that they depend on, in order.
     pub fn ancestry(&self, roots: impl IntoIterator<Item = u32>) -> Vec<u32> {
         let (mut found, mut pending) = (std::collections::BTreeSet::new(), Vec::from_iter(roots));

@@ -229,6 +229,10 @@ impl Density for Evaluator<'_> {
         self.model.cost()
     }
 
+    fn hierarchy(&self) -> Arc<Hierarchy> {
+        self.model.hierarchy().clone()
+    }
+
     #[inline]
     fn evaluate(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64, Error> {
         assert!(position.len() == self.dimension && gradient.len() == self.dimension, "lengths must match the model");

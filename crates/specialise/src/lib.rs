@@ -73,6 +73,7 @@ pub fn specialise(
         trace::trace(module, globals, entry, dimension)?;
     let hierarchy = hierarchy::find(&mut trace, &priors, dimension);
     let may_underflow = trace.may_underflow;
+    trace.close();
     let (graph, roots) = simplify::simplify(trace, &mut sites);
     let plan = schedule::schedule(graph, roots, &mut sites);
     let treatments = account::account(module.function(entry), &sites, &outlined, &plan);

@@ -16,8 +16,8 @@ use ppl_math::hierarchy::{Element, Formula, Group, Hierarchy};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::trace::{Form, Trace, symbol};
-pub use priors::Prior;
 use priors::Conditional;
+pub use priors::Prior;
 use standard::{Effect, Uses};
 
 /// The most effects that are correlated with each other.

@@ -90,7 +90,13 @@ pub fn conditionals(trace: &mut Trace, priors: &[Prior]) -> Vec<Conditional> {
                 residuals.push(trace.op(Op::Subtract, &[variate, location]));
             }
             let variate = if family == Family::Logarithmic { trace.argument_of(&EXP, variate) } else { Some(variate) };
-            all.extend(variate.map(|variate| Conditional { source, component, variate, location, scale: row[component] }));
+            all.extend(variate.map(|variate| Conditional {
+                source,
+                component,
+                variate,
+                location,
+                scale: row[component],
+            }));
         }
     }
     all
@@ -103,7 +109,8 @@ fn regressions(trace: &mut Trace, family: Family, scale: &[f64], size: usize) ->
     for (i, j) in lower().filter(|_| family == Family::Covariance) {
         let explained = dot(trace, &factor[i * size..][..j], &factor[j * size..]);
         let rest = trace.op(Op::Subtract, &[scale[i * size + j], explained]);
-        factor[i * size + j] = if i == j { trace.op(Op::Sqrt, &[rest]) } else { trace.op(Op::Divide, &[rest, factor[j * size + j]]) };
+        factor[i * size + j] =
+            if i == j { trace.op(Op::Sqrt, &[rest]) } else { trace.op(Op::Divide, &[rest, factor[j * size + j]]) };
     }
     for (i, j) in lower().filter(|(i, j)| i != j) {
         factor[i * size + j] = trace.op(Op::Divide, &[factor[i * size + j], factor[j * size + j]]);

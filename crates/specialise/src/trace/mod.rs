@@ -64,8 +64,7 @@ pub fn trace(module: &Module, globals: &[Global], entry: FunctionId, dimension: 
         let mut machine = Machine::new(module, globals.to_vec(), tracer);
         machine.fuel = MAX_ITERATIONS;
         let outcome = machine.enter(entry, &[&position, &[0.0]]);
-        let Tracer { mut trace, sites, outlined, priors, marked: so_far, .. } = machine.semantics;
-        trace.close();
+        let Tracer { trace, sites, outlined, priors, marked: so_far, .. } = machine.semantics;
         match outcome {
             Ok(()) => return Ok(Traced { trace, sites, outlined, priors, globals: machine.globals }),
             Err(Stop::Restart) => marked = so_far,
