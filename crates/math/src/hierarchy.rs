@@ -28,6 +28,16 @@ pub struct Group {
     /// Whether each coordinate is `location + scale * z`, for a standard variate `z`, or else `z` itself.
     pub is_centred: bool,
     pub elements: Vec<Element>,
+    /// Those of a centred series, such as a random walk, whose elements are then its innovations.
+    pub links: Vec<Link>,
+}
+
+/// Taken in order, each link adds `weight` times the coordinate `from` to the coordinate `to`.
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    pub to: usize,
+    pub from: usize,
+    pub weight: f64,
 }
 
 /// Each field is the number of a value.

@@ -1,6 +1,6 @@
 //! Hierarchies from source to draws: what the compiler finds, and what the sampler makes of it.
 
-use ppl_infer::{Density, Draw, Sampler, Settings, Sink};
+use ppl_infer::{Density, Draw, MetricKind, Sampler, Settings, Sink};
 use ppl_model::{Evaluator, Model, Program};
 
 fn compile(text: &str) -> Model {
@@ -33,7 +33,7 @@ fn finds_a_hierarchy_written_either_way() {
 fn leaves_out_what_is_no_hierarchy() {
     let plain = "real mu; real<lower=0> tau; vector[5] x;";
     expect_groups(plain, "x ~ normal(0, 1); 1 ~ normal(mu * x, tau);", &[]);
-    expect_groups(plain, "x[2:] ~ normal(x[:4], tau);", &[]);
+    expect_groups(plain, "x[2:] ~ normal(mu * x[:4], tau);", &[]);
     expect_groups(plain, "x ~ normal(mu, exp(x));", &[]);
 }
 
@@ -154,5 +154,44 @@ fn a_scale_that_starts_near_zero_recovers() {
             let start = [&[1e-20f64.ln(), 2.0][..], &[others; 8]].concat();
             expect_schools(statements, ERRORS, Settings { starts: vec![start], ..Settings::default() });
         }
+    }
+}
+
+#[test]
+fn a_random_walk_loses_its_funnel() {
+    let walk = "parameters { real v; vector[30] x; }
+        model { v ~ normal(0, 2); x[1] ~ normal(0, 1); x[2:] ~ normal(x[:29] + 0.1, exp(v)); }";
+    let draws = Kept::sample(walk, Settings::default());
+    draws.expect(|x| f64::from(x[0] < -4.0), 0.02275, 0.007);
+    draws.expect(|x| ((x[30] - x[1] - 2.9) / x[0].exp()).powi(2) / 29.0, 1.0, 0.08);
+    draws.expect_short_trajectories();
+}
+
+/// The reference has the weights integrated out.
+#[test]
+fn weights_that_the_data_ties_together_are_untied() {
+    for scales in ["rep_vector(exp(v), 12)", "exp(v - linspaced_vector(12, 0, 1))"] {
+        let model = |weights: &str, likelihood: &str| {
+            format!(
+                "transformed data {{
+                   vector[40] y = sin(linspaced_vector(40, 0, 6));
+                   matrix[40, 12] bumps;
+                   for (n in 1:40) for (k in 1:12) bumps[n, k] = exp(-square(0.3 * n - k) / 4);
+                 }}
+                 parameters {{ real v; {weights} }}
+                 model {{ vector[12] scales = {scales}; v ~ normal(0, 2); {likelihood} }}"
+            )
+        };
+        let joint = model("vector[12] z;", "z ~ std_normal(); y ~ normal(bumps * (scales .* z), 0.02);");
+        let covariance = "add_diag(tcrossprod(diag_post_multiply(bumps, scales)), square(0.02))";
+        let marginal = compile(&model("", &format!("y ~ multi_normal(zeros_vector(40), {covariance});")));
+        let grid = (-300..300).map(|step| f64::from(step) / 100.0);
+        let mut evaluator = marginal.evaluator();
+        let weights = Vec::from_iter(grid.clone().map(|at| evaluator.evaluate(&[at], &mut [0.0]).unwrap().exp()));
+        let mean = grid.zip(&weights).map(|(at, weight)| at * weight).sum::<f64>() / weights.iter().sum::<f64>();
+
+        let draws = Kept::sample(&joint, Settings { metric: Some(MetricKind::Diagonal), ..Settings::default() });
+        draws.expect(|x| x[0], mean, 0.02);
+        draws.expect_short_trajectories();
     }
 }

@@ -17,6 +17,7 @@ use ppl_math::primitives::LOG;
 use ppl_math::wide::{dot, product, product_transposed};
 
 use super::formulas::{Places, Steps, Tape};
+use super::series;
 
 /// Where a centred scale is a smaller share of its location, rounding hides `z` from the density, which would then be
 /// flat. Such points are rejected.
@@ -25,6 +26,8 @@ const RESOLUTION: f64 = 1e-14;
 /// What the rest of the model says about a group's effects.
 #[derive(Clone)]
 pub struct Evidence {
+    /// The elements that it is about, in its order.
+    pub group: Group,
     pub coupling: Coupling,
     pub information: Vec<f64>,
     /// The values on which the pull depends, linearly.
@@ -71,13 +74,11 @@ impl Coupling {
 }
 
 impl Evidence {
-    pub fn none(elements: usize) -> Self {
-        Self {
-            coupling: Coupling::None,
-            information: vec![0.0; elements],
-            anchors: Vec::new(),
-            pull: vec![0.0; elements],
-        }
+    /// Leaves every element not centred.
+    pub fn none(group: Group, anchors: Vec<u32>) -> Self {
+        let (information, pull) =
+            (vec![0.0; group.elements.len()], vec![0.0; group.elements.len() * (anchors.len() + 1)]);
+        Self { group, coupling: Coupling::None, information, anchors, pull }
     }
 }
 
@@ -113,8 +114,8 @@ struct Columns {
 }
 
 impl Layer {
-    pub fn new(hierarchy: &Hierarchy, group: &Group, evidence: Evidence) -> Self {
-        let (elements, anchors) = (&group.elements, &evidence.anchors);
+    pub fn new(hierarchy: &Hierarchy, evidence: Evidence) -> Self {
+        let (Evidence { group, anchors, .. }, elements) = (&evidence, &evidence.group.elements);
         let mut location_information = vec![0.0; elements.len()];
         let ones = evidence.coupling.rotate(&vec![1.0; elements.len()], &mut location_information).to_vec();
         fill(&mut location_information, [&ones, &evidence.information], |[share, information]| share * information);
@@ -136,10 +137,19 @@ impl Layer {
         }
     }
 
+    pub fn belongs_to(&self, group: &Group) -> bool {
+        let own = self.evidence.group.elements[0].coordinate;
+        group.elements.iter().any(|element| element.coordinate == own)
+    }
+
     /// Roughly the nanoseconds that it adds to a gradient.
     pub fn cost(&self) -> f64 {
         let matrices = self.evidence.pull.len() + self.evidence.coupling.matrix().len();
-        100.0 + 3.0 * self.columns.u.len() as f64 + 0.2 * matrices as f64 + 6.0 * self.steps.count() as f64
+        100.0
+            + 3.0 * self.columns.u.len() as f64
+            + 0.2 * matrices as f64
+            + 6.0 * self.steps.count() as f64
+            + 3.0 * self.evidence.group.links.len() as f64
     }
 
     /// Replaces the group's coordinates on the tape by the written ones. Gives the log of the Jacobian determinant.
@@ -149,6 +159,7 @@ impl Layer {
 
     /// Converts the gradient on the tape to the sampler's coordinates, at the latest point.
     pub fn pull_back(&mut self, tape: &mut Tape) {
+        series::pull_back(&self.evidence.group.links, &mut tape.adjoints);
         dispatch!(self.level, _ => self.pull_back_wide(tape));
     }
 
@@ -158,6 +169,7 @@ impl Layer {
         tape.coordinates().1.copy_from_slice(gradient);
         let log_jacobian = self.settle(tape);
         let Columns { location, scale, pull, width, u, z, work: [rotated, ..] } = &mut self.columns;
+        series::difference(&self.evidence.group.links, position);
         self.coordinates.read(position, z);
         if self.is_centred {
             (0..z.len()).for_each(|i| z[i] = (z[i] - location[i]) / scale[i]);
@@ -194,9 +206,10 @@ impl Layer {
         // What these slopes would pass on to the other coordinates is taken away from them.
         tape.coordinates().1.fill(0.0);
         self.coordinates.write(&mut tape.adjoints, &slope);
-        self.pull_back(tape);
+        self.pull_back_wide(tape);
         gradient.iter_mut().zip(&tape.adjoints).for_each(|(slope, passed)| *slope -= passed);
         self.coordinates.write(gradient, &slope);
+        series::push_forward(&self.evidence.group.links, gradient);
         -log_jacobian
     }
 
@@ -233,6 +246,7 @@ impl Layer {
             fill(result, [location, scale, z], |[location, scale, z]| location + scale * z);
         }
         self.coordinates.write(&mut tape.values, if self.is_centred { result } else { z });
+        series::accumulate(&self.evidence.group.links, &mut tape.values);
         log_jacobian
     }
 

@@ -4,6 +4,7 @@ mod formulas;
 mod layer;
 mod learn;
 mod regression;
+mod series;
 #[cfg(test)]
 mod tests;
 
@@ -61,10 +62,10 @@ pub(crate) struct Centring {
 }
 
 impl Centring {
-    /// Where warmup starts. No group is centred, because the density of a centred one peaks deep in its funnel.
+    /// Where warmup starts. No group but a series is centred, because the density of a centred one peaks deep in its funnel.
     pub fn initial(hierarchy: &Arc<Hierarchy>) -> Self {
-        let centred = hierarchy.groups.iter().filter(|group| group.is_centred);
-        let layers = centred.map(|group| Layer::new(hierarchy, group, Evidence::none(group.elements.len())));
+        let centred = hierarchy.groups.iter().filter(|group| group.is_centred && group.links.is_empty());
+        let layers = centred.map(|group| Layer::new(hierarchy, Evidence::none(group.clone(), Vec::new())));
         Self { layers: layers.collect(), tape: Tape::new(hierarchy) }
     }
 
@@ -74,7 +75,7 @@ impl Centring {
             return;
         }
         self.convert(window, points, Self::leave);
-        self.layers = learn::layers(&mut self.tape, window);
+        self.layers = learn::layers(&mut self.tape, window, &self.layers);
         let mut gradient = vec![0.0; window.dimension];
         if !points.iter().all(|point| self.enter(&mut point.clone(), &mut gradient).is_finite()) {
             self.layers.clear();

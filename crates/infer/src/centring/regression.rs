@@ -10,146 +10,222 @@ use ppl_math::wide::{add_scaled, dot};
 use super::formulas::{Steps, Tape};
 use super::layer::{Coupling, Evidence};
 use super::learn::Draws;
+use super::series;
 
-pub const DRAWS_PER_COEFFICIENT: usize = 6;
 /// Coupling a group's elements costs the square of their number in each gradient.
 const MAX_COUPLED: usize = 96;
-/// The standard errors by which information must exceed zero.
-const CLEAR: f64 = 3.0;
+/// The innovations of a series are always tied, so there it pays for longer.
+const MAX_SERIES: usize = 256;
+/// The standard errors by which information must exceed zero, and by which an anchor must typically matter.
+const CLEAR_INFORMATION: f64 = 3.0;
+const CLEAR_ANCHOR: f64 = 2.0;
+/// The elements on which anchors are tried.
+const TRIAL_ELEMENTS: usize = 32;
+/// Below this mean squared slope in `z`, the data says too little about an element to tie it to others.
+const FAINT: f64 = 0.3;
 
-/// Each matrix has a row for each draw.
-pub struct Regression {
-    anchors: Vec<u32>,
-    anchor_values: DMatrix<f64>,
+/// A value, and its column.
+type Anchor = (u32, Vec<f64>);
+
+/// A *column* has an entry for each draw.
+pub struct Regression<'g> {
+    group: &'g Group,
+    anchors: Vec<Anchor>,
     /// The rest have a column for each element.
     scales: DMatrix<f64>,
     effects: DMatrix<f64>,
+    standard: DMatrix<f64>,
     /// The slope in `z` of all but the prior, which is taken to be normal.
     slopes: DMatrix<f64>,
-    is_exchangeable: bool,
 }
 
-impl Regression {
-    pub fn new(tape: &mut Tape, group: &Group, anchors: Vec<u32>, draws: &Draws) -> Self {
+impl<'g> Regression<'g> {
+    pub fn new(tape: &mut Tape, group: &'g Group, anchors: Vec<u32>, draws: &Draws) -> Self {
         let steps = Steps::towards(&tape.hierarchy, group.locations_and_scales().chain(anchors.iter().copied()));
-        let mut anchor_values = DMatrix::zeros(draws.count(), anchors.len());
-        let [mut scales, mut effects, mut slopes] =
+        let mut anchors: Vec<_> = anchors.into_iter().map(|anchor| (anchor, Vec::new())).collect();
+        let [mut scales, mut effects, mut standard, mut slopes] =
             std::array::from_fn(|_| DMatrix::zeros(draws.count(), group.elements.len()));
         let rows = draws.positions.chunks(draws.dimension).zip(draws.gradients.chunks(draws.dimension));
         for (row, (position, gradient)) in rows.enumerate() {
             tape.coordinates().0.copy_from_slice(position);
+            tape.coordinates().1.copy_from_slice(gradient);
             tape.forward(&steps);
+            series::difference(&group.links, &mut tape.values);
+            series::pull_back(&group.links, &mut tape.adjoints);
             let value = |number: u32| tape.values[number as usize];
-            anchors.iter().enumerate().for_each(|(column, &anchor)| anchor_values[(row, column)] = value(anchor));
+            anchors.iter_mut().for_each(|(anchor, column)| column.push(value(*anchor)));
             for (column, element) in group.elements.iter().enumerate() {
-                let (written, slope) = (value(element.coordinate), gradient[element.coordinate as usize]);
+                let (written, slope) = (value(element.coordinate), tape.adjoints[element.coordinate as usize]);
                 let (location, scale, at) = (value(element.location), value(element.scale), (row, column));
-                (scales[at], effects[at], slopes[at]) = match group.is_centred {
-                    true => (scale, written, slope * scale + (written - location) / scale),
-                    false => (scale, location + scale * written, slope + written),
-                };
+                let (z, by_z) =
+                    if group.is_centred { ((written - location) / scale, slope * scale) } else { (written, slope) };
+                (scales[at], effects[at], standard[at], slopes[at]) = (scale, location + scale * z, z, by_z + z);
             }
         }
-        let first = group.elements[0];
-        let is_exchangeable = group.elements.iter().all(|it| (it.location, it.scale) == (first.location, first.scale));
-        Self { anchors, anchor_values, scales, effects, slopes, is_exchangeable }
+        Self { group, anchors, scales, effects, standard, slopes }
     }
 
     pub fn by_element(&self) -> Evidence {
-        self.evidence(&self.effects, &self.slopes, false)
+        self.independent(&self.effects, &self.slopes)
     }
 
-    /// Each element is fitted given those before it.
-    pub fn in_sequence(&self) -> Option<Evidence> {
-        let is_small = (2..=MAX_COUPLED).contains(&self.effects.ncols());
-        (is_small && !self.is_exchangeable).then(|| self.evidence(&self.effects, &self.slopes, true))
-    }
-
-    /// Elements that the data entangles, such as the weights of a spline, are independent along the eigenvectors of
-    /// their joint information, and an exchangeable normal prior is the same in any orthogonal basis.
-    pub fn in_basis(&self) -> Option<Evidence> {
-        let (draws, elements) = self.effects.shape();
-        let needed = 2 * (elements + self.anchors.len() + 1);
-        if !self.is_exchangeable || !(2..=MAX_COUPLED).contains(&elements) || draws < needed {
-            return None;
+    /// For elements that the data ties together, such as the weights of a spline.
+    pub fn coupled(&self) -> Option<Evidence> {
+        let elements = &self.group.elements;
+        let is_exchangeable =
+            elements.iter().all(|it| (it.location, it.scale) == (elements[0].location, elements[0].scale));
+        match elements.len() {
+            2..=MAX_SERIES if is_exchangeable && !self.group.links.is_empty() => self.in_basis(),
+            2..=MAX_COUPLED if is_exchangeable => self.in_basis(),
+            2..=MAX_COUPLED => self.in_sequence(),
+            _ => None,
         }
-        let fit = self.fit(0, &Vec::from_iter(self.effects.as_slice().chunks(draws)), self.slopes.as_slice())?;
+    }
+
+    fn independent(&self, effects: &DMatrix<f64>, slopes: &DMatrix<f64>) -> Evidence {
+        let elements = effects.ncols();
+        let fit = |i, anchors: &[Anchor]| self.fit(i, anchors, &[column(effects, i)], column(slopes, i));
+        // An anchor that does not matter would only add noise.
+        let trials = (0..elements).step_by(elements.div_ceil(TRIAL_ELEMENTS));
+        let trials = Vec::from_iter(trials.filter_map(|i| fit(i, &self.anchors)));
+        let clarity = |anchor: usize| trials.iter().map(|fit| fit.clarity[anchor].powi(2)).sum::<f64>();
+        let kept = (0..self.anchors.len()).filter(|&i| clarity(i) > CLEAR_ANCHOR.powi(2) * trials.len() as f64);
+        let anchors = Vec::from_iter(kept.map(|i| self.anchors[i].clone()));
+
+        let mut evidence = self.no_evidence(0..elements, &anchors);
+        for i in 0..elements {
+            if let Some(fit) = fit(i, &anchors).filter(Fit::is_informed) {
+                fit.record(&mut evidence, i);
+            }
+        }
+        evidence
+    }
+
+    /// Effects are independent along the eigenvectors of their joint information, and an exchangeable normal prior is
+    /// the same in any orthogonal basis.
+    fn in_basis(&self) -> Option<Evidence> {
+        let elements = self.effects.ncols();
+        let effects = Vec::from_iter((0..elements).map(|i| column(&self.effects, i)));
+        let fit = (elements <= self.most_effects())
+            .then(|| self.fit(0, &self.anchors, &effects, self.slopes.as_slice()))??;
         let joint = fit.coefficients.rows(self.anchors.len(), elements);
         let basis = (joint + joint.transpose()).try_symmetric_eigen(f64::EPSILON, 100 * elements)?.eigenvectors;
-        let evidence = self.evidence(&(&self.effects * &basis), &(&self.slopes * &basis), false);
+        let evidence = self.independent(&(&self.effects * &basis), &(&self.slopes * &basis));
         Some(Evidence { coupling: Coupling::Basis(basis.data.into()), ..evidence })
     }
 
-    /// An element that the data does not clearly inform is left with no evidence, so that it is not centred.
-    fn evidence(&self, effects: &DMatrix<f64>, slopes: &DMatrix<f64>, in_sequence: bool) -> Evidence {
-        let ((draws, elements), anchors) = (effects.shape(), self.anchors.len());
-        let (mut information, mut pull) = (vec![0.0; elements], DMatrix::zeros(elements, anchors + 1));
-        let mut sequence = vec![0.0; if in_sequence { elements * elements } else { 0 }];
-        let (mut earlier, effects) = (Vec::new(), Vec::from_iter(effects.as_slice().chunks(draws)));
-        for (element, slopes) in slopes.as_slice().chunks(draws).enumerate() {
-            let columns: Vec<&[f64]> = earlier.iter().chain([&element]).map(|&other| effects[other]).collect();
-            let Some(Fit { coefficients, constants, clarity }) = self.fit(element, &columns, slopes) else { continue };
-            if clarity > -CLEAR {
+    /// Each element is taken given those before it, with those after it averaged out. The best informed come last:
+    /// their priors hardly matter, so averaging them out is much the same at any scale.
+    fn in_sequence(&self) -> Option<Evidence> {
+        let strengths = self.slopes.map(|slope| slope * slope).row_mean();
+        let mut order = Vec::from_iter(0..strengths.len());
+        order.sort_by(|&a, &b| strengths[a].total_cmp(&strengths[b]));
+        let faint = order.partition_point(|&i| strengths[i] < FAINT);
+        // An element with no evidence is not centred, which takes no work if it is written so.
+        let (left_out, first) = if self.group.is_centred { (0, faint) } else { (faint, 0) };
+        let order = order.split_off(left_out);
+        if !(2..=self.most_effects()).contains(&(order.len() - first)) {
+            return None;
+        }
+        let (mut evidence, mut slopes) = (self.no_evidence(order.iter().copied(), &self.anchors), self.slopes.clone());
+        let mut sequence = DMatrix::zeros(order.len(), order.len());
+        for (place, &i) in order.iter().enumerate().skip(first).rev() {
+            let effects = Vec::from_iter(order[first..=place].iter().map(|&other| column(&self.effects, other)));
+            let Some(fit) = self.fit(i, &self.anchors, &effects, column(&slopes, i)).filter(Fit::is_informed) else {
                 continue;
-            }
-            information[element] = -coefficients[anchors + earlier.len()];
-            (0..anchors).for_each(|anchor| pull[(element, anchor)] = coefficients[anchor]);
-            pull[(element, anchors)] = constants[0];
-            for (other, coefficient) in earlier.iter().zip(&coefficients.as_slice()[anchors..]) {
-                sequence[other * elements + element] = *coefficient;
-            }
-            if in_sequence && DRAWS_PER_COEFFICIENT * (anchors + earlier.len() + 3) <= 2 * draws {
-                earlier.push(element);
+            };
+            fit.record(&mut evidence, place);
+            let reach = self.scales.column(i).map(|scale| scale / (1.0 + evidence.information[place] * scale * scale));
+            let by_pull = (slopes.column(i) - self.standard.column(i)).component_mul(&reach);
+            for (earlier, &weight) in (first..place).zip(&fit.coefficients.as_slice()[self.anchors.len()..]) {
+                sequence[(place, earlier)] = weight;
+                let passed = by_pull.component_mul(&self.scales.column(order[earlier]));
+                slopes.column_mut(order[earlier]).axpy(weight, &passed, 1.0);
             }
         }
-        let coupling = if in_sequence { Coupling::Sequence(sequence) } else { Coupling::None };
-        Evidence { coupling, information, anchors: self.anchors.clone(), pull: pull.data.into() }
+        Some(Evidence { coupling: Coupling::Sequence(sequence.data.into()), ..evidence })
+    }
+
+    fn no_evidence(&self, order: impl Iterator<Item = usize>, anchors: &[Anchor]) -> Evidence {
+        let elements = order.map(|i| self.group.elements[i]).collect();
+        Evidence::none(
+            Group { elements, links: self.group.links.clone(), ..*self.group },
+            anchors.iter().map(|anchor| anchor.0).collect(),
+        )
+    }
+
+    /// How many effects one regression can take.
+    fn most_effects(&self) -> usize {
+        (self.scales.nrows() / 2).saturating_sub(self.anchors.len() + 1)
     }
 
     /// Fits `slope = scale * (constant + coefficients . [anchors, effects])` for each column of `slopes`, with the
     /// scale of `element`. Draws are weighted by about the squared width, which minimises the Fisher divergence of the
     /// sampler's coordinate from a standard normal.
-    fn fit(&self, element: usize, effects: &[&[f64]], slopes: &[f64]) -> Option<Fit> {
-        let (draws, scales) = (self.scales.nrows(), self.scales.column(element));
-        let spread = DVector::from_column_slice(effects.last()?).variance();
-        let widths = scales.map(|scale| (1.0 + scale * scale / spread).sqrt().recip());
-        let weights = widths.component_mul(&scales);
-        let (widths, weights, total) = (widths.as_slice(), weights.as_slice(), weights.norm_squared());
-
+    fn fit(&self, element: usize, anchors: &[Anchor], effects: &[&[f64]], slopes: &[f64]) -> Option<Fit> {
+        let (draws, scales) = (self.scales.nrows(), column(&self.scales, element));
+        let precision = DVector::from_column_slice(effects.last()?).variance().recip();
+        let widths = Vec::from_iter(scales.iter().map(|scale| (1.0 + precision * scale * scale).sqrt().recip()));
+        let times = |left: &[f64], right: &[f64]| Vec::from_iter(left.iter().zip(right).map(|(a, b)| a * b));
+        let weights = times(&widths, scales);
+        let total = dot(&weights, &weights);
         // Taking out the weighted means keeps the normal equations well conditioned.
-        let (mut design, mut means) = (Vec::new(), Vec::new());
-        for column in self.anchor_values.as_slice().chunks(draws).chain(effects.iter().copied()) {
-            let mut weighted: Vec<f64> = column.iter().zip(weights).map(|(value, weight)| value * weight).collect();
-            let mean = dot(&weighted, weights) / total;
-            add_scaled(-mean, weights, &mut weighted);
-            design.push(weighted);
-            means.push(mean);
-        }
-        let weighted = |column: &[f64]| column.iter().zip(widths).map(|(slope, width)| slope * width).collect();
-        let responses: Vec<Vec<f64>> = slopes.chunks(draws).map(weighted).collect();
+        let centred = |mut column: Vec<f64>| {
+            let mean = dot(&column, &weights) / total;
+            add_scaled(-mean, &weights, &mut column);
+            (column, mean)
+        };
+        let columns = anchors.iter().map(|anchor| &anchor.1[..]).chain(effects.iter().copied());
+        let (design, means): (Vec<_>, Vec<_>) = columns.map(|column| centred(times(column, &weights))).unzip();
+        let responses = Vec::from_iter(slopes.chunks(draws).map(|column| centred(times(column, &widths))));
+
         let gram = DMatrix::from_fn(design.len(), design.len(), |i, j| match i.cmp(&j) {
             std::cmp::Ordering::Less => 0.0,
             std::cmp::Ordering::Equal => dot(&design[i], &design[i]) * (1.0 + 1e-10),
             std::cmp::Ordering::Greater => dot(&design[i], &design[j]),
         });
-        let moments = DMatrix::from_fn(design.len(), responses.len(), |i, j| dot(&design[i], &responses[j]));
-        let (cholesky, last) = (gram.cholesky()?, design.len() - 1);
-        let coefficients = cholesky.solve(&moments);
-        let explained = coefficients.column(0).dot(&moments.column(0)) + dot(&responses[0], weights).powi(2) / total;
-        let noise = (dot(&responses[0], &responses[0]) - explained).max(0.0) / draws.saturating_sub(last + 2) as f64;
-        let clarity = coefficients[last] * cholesky.l_dirty()[(last, last)] / noise.sqrt();
-        let constants = DVector::from_fn(responses.len(), |j, _| {
-            dot(&responses[j], weights) / total - dot(coefficients.column(j).as_slice(), &means)
-        });
-        let is_usable = !clarity.is_nan() && constants.iter().all(|constant| constant.is_finite());
-        is_usable.then_some(Fit { coefficients, constants, clarity })
+        let inverse = gram.cholesky()?.inverse();
+        let moments = DMatrix::from_fn(design.len(), responses.len(), |i, j| dot(&design[i], &responses[j].0));
+        let coefficients = &inverse * &moments;
+
+        let ((response, mean), first) = (&responses[0], coefficients.column(0));
+        let residual = dot(response, response) - first.dot(&moments.column(0));
+        let noise = residual.max(0.0) / draws.checked_sub(design.len() + 1)? as f64;
+        let clarity = first.zip_map(&inverse.diagonal(), |coefficient, share| coefficient / (noise * share).sqrt());
+        let constant = mean - dot(first.as_slice(), &means);
+        (constant.is_finite() && !clarity.iter().any(|it| it.is_nan())).then_some(Fit {
+            coefficients,
+            constant,
+            clarity,
+        })
     }
 }
 
-/// Has a column of coefficients, and a constant, for each response.
+fn column(matrix: &DMatrix<f64>, number: usize) -> &[f64] {
+    &matrix.as_slice()[number * matrix.nrows()..][..matrix.nrows()]
+}
+
 struct Fit {
+    /// A column for each response. The other fields are about the first.
     coefficients: DMatrix<f64>,
-    constants: DVector<f64>,
-    /// The first response's last coefficient, in standard errors.
-    clarity: f64,
+    constant: f64,
+    /// Each coefficient, in standard errors.
+    clarity: DVector<f64>,
+}
+
+impl Fit {
+    /// Whether the slope clearly falls as the last effect rises.
+    fn is_informed(&self) -> bool {
+        self.clarity[self.clarity.len() - 1] < -CLEAR_INFORMATION
+    }
+
+    fn record(&self, evidence: &mut Evidence, place: usize) {
+        evidence.information[place] = -self.coefficients[self.clarity.len() - 1];
+        let row = self.coefficients.iter().take(evidence.anchors.len()).chain([&self.constant]);
+        evidence.pull[place..]
+            .iter_mut()
+            .step_by(evidence.information.len())
+            .zip(row)
+            .for_each(|(to, from)| *to = *from);
+    }
 }

@@ -1,7 +1,7 @@
 //! The map itself, on a hierarchy with every kind of formula and of coupling.
 
 use nalgebra::DMatrix;
-use ppl_math::hierarchy::{Element, Formula, Group};
+use ppl_math::hierarchy::{Element, Formula, Group, Link};
 use ppl_math::primitives::EXP;
 use rand::{RngExt, SeedableRng};
 
@@ -34,7 +34,7 @@ fn random(rng: &mut Rng, length: usize) -> Vec<f64> {
     (0..length).map(|_| rng.random_range(-0.8..0.8)).collect()
 }
 
-/// Three groups: an exchangeable one, then two that are interleaved and nested in it. The bits of `seed` say which
+/// Three groups: an exchangeable one that may be a series, then two that are interleaved and nested in it. The bits of `seed` say which
 /// are centred.
 fn recentred(seed: u64) -> (Recentred<Waves>, Vec<f64>) {
     let rng = &mut Rng::seed_from_u64(seed);
@@ -55,7 +55,9 @@ fn recentred(seed: u64) -> (Recentred<Waves>, Vec<f64>) {
             Element { coordinate, location, scale, effect: coordinate }
         };
         let elements = (0..SIZE as u32).map(element).collect();
-        hierarchy.groups.push(Group { is_centred, elements });
+        let links = (3..3 + SIZE).flat_map(|to| [to - 1, to - 3].map(|from| Link { to, from, weight: -0.4 }));
+        let links = links.filter(|_| number == 0 && seed > 8).collect();
+        hierarchy.groups.push(Group { is_centred, elements, links });
     }
     let square = DMatrix::from_vec(SIZE, SIZE, random(rng, SIZE * SIZE));
     let sequence = square.lower_triangle() - DMatrix::from_diagonal(&square.diagonal());
@@ -63,8 +65,8 @@ fn recentred(seed: u64) -> (Recentred<Waves>, Vec<f64>) {
         [Coupling::Basis(square.qr().q().data.into()), Coupling::Sequence(sequence.data.into()), Coupling::None];
     let layers = hierarchy.groups.iter().zip(couplings).map(|(group, coupling)| {
         let information = random(rng, SIZE).iter().map(|x| (2.0 * x).exp()).collect();
-        let evidence = Evidence { coupling, information, anchors: vec![2, shared], pull: random(rng, 3 * SIZE) };
-        Layer::new(&hierarchy, group, evidence)
+        let evidence = Evidence::none(group.clone(), vec![2, shared]);
+        Layer::new(&hierarchy, Evidence { coupling, information, pull: random(rng, 3 * SIZE), ..evidence })
     });
     let centring = Centring { layers: layers.collect(), tape: Tape::new(&hierarchy.into()) };
     (Recentred { written: Waves, centring }, random(rng, DIMENSION))

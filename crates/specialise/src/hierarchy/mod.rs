@@ -9,6 +9,7 @@
 //! before it. So a guess only has to be useful.
 
 mod priors;
+mod series;
 mod standard;
 
 use ppl_ir::Op;
@@ -43,10 +44,11 @@ pub fn find(trace: &mut Trace, priors: &[Prior], dimension: usize) -> Hierarchy 
         }
         let place = *places.entry((conditional.source, component, is_centred)).or_insert(groups.len());
         if place == groups.len() {
-            groups.push(Group { is_centred, elements: Vec::new() });
+            groups.push(Group { is_centred, elements: Vec::new(), links: Vec::new() });
         }
         groups[place].elements.push(element);
     }
+    groups.iter_mut().filter(|group| group.is_centred).for_each(|group| series::link(&mut finder.hierarchy, group));
     let groups = ordered(&finder.hierarchy, groups);
     Hierarchy { groups, ..finder.hierarchy }
 }
@@ -56,11 +58,13 @@ fn ordered(hierarchy: &Hierarchy, mut groups: Vec<Group>) -> Vec<Group> {
     groups.sort_by_key(|group| group.elements.len());
     let mut waiting: Vec<(Group, FxHashSet<u32>)> = Vec::new();
     for mut group in groups.split_off(groups.len().saturating_sub(MAX_GROUPS)) {
-        let inputs = FxHashSet::from_iter(hierarchy.ancestry(group.locations_and_scales()));
+        let mut inputs = FxHashSet::from_iter(hierarchy.ancestry(group.locations_and_scales()));
+        let own = FxHashSet::from_iter(group.elements.iter().map(|element| element.coordinate));
+        inputs.extend(group.links.iter().map(|link| link.from as u32).filter(|from| !own.contains(from)));
         let before = group.elements.len();
         group.elements.retain(|element| !inputs.contains(&element.coordinate));
-        // Of a chain, such as a random walk, only the end would be left.
-        if 2 * group.elements.len() >= before {
+        // Of a series that could not be linked, only the end would be left.
+        if group.elements.len() == before || (group.links.is_empty() && 2 * group.elements.len() >= before) {
             group.elements.sort_by_key(|element| element.coordinate);
             waiting.push((group, inputs));
         }

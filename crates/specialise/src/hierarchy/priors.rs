@@ -56,6 +56,10 @@ impl Prior {
         let fits = location.len() == variate.len() && scale.len() == variate.len().pow(2);
         fits.then_some(Prior { source: (&raw const *density).addr(), family, operands: [variate, location, scale] })
     }
+
+    fn scale_bits(&self) -> impl Iterator<Item = u64> {
+        self.operands[2].iter().map(|entry| entry.to_bits())
+    }
 }
 
 fn entries<'m, S: Semantics<'m>>(machine: &Machine<'m, S>, operand: &Operand) -> Option<Vec<f64>> {
@@ -78,8 +82,7 @@ pub fn conditionals(trace: &mut Trace, priors: &[Prior]) -> Vec<Conditional> {
     for prior in priors {
         let (&Prior { source, family, .. }, [variate, location, scale]) = (prior, &prior.operands);
         let size = variate.len();
-        let bits = |prior: &Prior| (prior.source, Vec::from_iter(prior.operands[2].iter().map(|x| x.to_bits())));
-        factored.take_if(|(earlier, _)| bits(earlier) != bits(prior));
+        factored.take_if(|(earlier, _)| earlier.source != source || !earlier.scale_bits().eq(prior.scale_bits()));
         let (_, factor) = factored.get_or_insert_with(|| (prior, regressions(trace, family, scale, size)));
         let mut residuals = Vec::new();
         for (component, (&variate, &mean)) in variate.iter().zip(location).enumerate() {
