@@ -104,9 +104,9 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
         Ok(Tuning { metric: metric.kind(), rank: metric.rank(), ..self.tuning })
     }
 
-    /// Returns the autocorrelation time in the last window.
+    /// Returns the autocorrelation time at the end.
     fn learn_metric(&mut self) -> Result<f64, Error<D::Error>> {
-        let (mut slowness, mut previous_effort) = (1.0, f64::INFINITY);
+        let (mut slowness, mut previous_effort) = (1f64, f64::INFINITY);
         while let Some(length) = self.next_window() {
             let done = self.tuning.iterations;
             let max_depth = self.settings.max_depth.min(5 + (done / SHORTEST_WINDOW) as u32 / 2);
@@ -121,10 +121,13 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
             let is_steady = effort > 0.5 * previous_effort;
             self.tuning.is_settled =
                 done >= APPROACH && is_whole && is_steady && (overall <= BRISK || draws >= ENOUGH_DRAWS * overall);
-            (slowness, previous_effort) = (within_chains, effort);
-            if within_chains > BRISK && window.rows() >= LONG_WINDOW && self.next_window().is_none() {
-                slowness = slowness.max(window.rank_slowness());
-            }
+            let is_last_and_long = window.rows() >= LONG_WINDOW && self.next_window().is_none();
+            // The window before also counts: rare excursions may have missed this one.
+            slowness = match is_last_and_long && slowness.max(within_chains) > BRISK {
+                true => slowness.max(within_chains).max(window.rank_slowness()),
+                false => within_chains,
+            };
+            previous_effort = effort;
             self.pool(window, leapfrogs * draws * self.step_cost())?;
         }
         if !self.tuning.is_settled && self.tuning.iterations >= LONGEST / 2 {
