@@ -14,7 +14,8 @@ use crate::dense::{add_lower_triangle, add_scaled, is_zero, multiply, settle, vi
 use crate::{Matrix, MatrixRoutine};
 
 /// The lower triangular `L` with `L * L' = A`. It reads the lower triangle of `A`.
-pub static CHOLESKY: MatrixRoutine = MatrixRoutine { name: "cholesky__", arity: 1, forward, reverse };
+pub static CHOLESKY: MatrixRoutine =
+    MatrixRoutine { name: "cholesky__", arity: 1, by_columns: false, forward, reverse };
 
 /// The largest block that the reverse rule takes row by row.
 const SMALL_BLOCK: usize = 16;

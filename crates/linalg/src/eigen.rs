@@ -10,7 +10,8 @@ use crate::dense::{add_lower_triangle, add_scaled, dot, is_zero, multiply, view,
 use crate::{Matrix, MatrixRoutine};
 
 /// One row of ascending eigenvalues, above the eigenvectors as columns. It reads the lower triangle.
-pub static SYMMETRIC_EIGEN: MatrixRoutine = MatrixRoutine { name: "symmetric_eigen__", arity: 1, forward, reverse };
+pub static SYMMETRIC_EIGEN: MatrixRoutine =
+    MatrixRoutine { name: "symmetric_eigen__", arity: 1, by_columns: false, forward, reverse };
 
 const LANES: usize = 4;
 const MOST_SWEEPS_PER_VALUE: usize = 30;

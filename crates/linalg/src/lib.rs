@@ -27,6 +27,8 @@ pub struct MatrixRoutine {
     /// Its name in the standard library.
     pub name: &'static str,
     pub arity: usize,
+    /// Whether each column of the result depends on no column of the second operand but its own.
+    pub by_columns: bool,
     /// Overwrites `result`.
     pub forward: fn(operands: &[Matrix], result: &mut [f64]),
     /// Adds to each operand's adjoint. An empty one is not wanted.

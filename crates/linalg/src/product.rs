@@ -6,7 +6,7 @@ use crate::dense::{add_scaled, dot, multiply, view, view_mut, widened};
 use crate::{Matrix, MatrixRoutine};
 
 /// `A * B`.
-pub static PRODUCT: MatrixRoutine = MatrixRoutine { name: "product__", arity: 2, forward, reverse };
+pub static PRODUCT: MatrixRoutine = MatrixRoutine { name: "product__", arity: 2, by_columns: true, forward, reverse };
 
 fn forward(operands: &[Matrix], result: &mut [f64]) {
     let (left, right) = (operands[0], operands[1]);

@@ -9,15 +9,26 @@ use crate::dense::{add_scaled, dot, is_zero, multiply, settle, view, view_mut, w
 use crate::{Matrix, MatrixRoutine};
 
 /// `inverse(L) * B`. It reads the lower triangle of `L`.
-pub static SOLVE_LOWER: MatrixRoutine =
-    MatrixRoutine { name: "solve_lower__", arity: 2, forward: solve_lower, reverse: solve_lower_reverse };
+pub static SOLVE_LOWER: MatrixRoutine = MatrixRoutine {
+    name: "solve_lower__",
+    arity: 2,
+    by_columns: true,
+    forward: solve_lower,
+    reverse: solve_lower_reverse,
+};
 
 /// `inverse(A) * B`.
-pub static SOLVE: MatrixRoutine = MatrixRoutine { name: "solve__", arity: 2, forward: solve, reverse: solve_reverse };
+pub static SOLVE: MatrixRoutine =
+    MatrixRoutine { name: "solve__", arity: 2, by_columns: true, forward: solve, reverse: solve_reverse };
 
 /// The log of the determinant's absolute value, then its sign, in one row.
-pub static LOG_DETERMINANT: MatrixRoutine =
-    MatrixRoutine { name: "log_determinant__", arity: 1, forward: log_determinant, reverse: log_determinant_reverse };
+pub static LOG_DETERMINANT: MatrixRoutine = MatrixRoutine {
+    name: "log_determinant__",
+    arity: 1,
+    by_columns: false,
+    forward: log_determinant,
+    reverse: log_determinant_reverse,
+};
 
 fn solve_lower(operands: &[Matrix], result: &mut [f64]) {
     let (lower, Matrix { rows, columns, values }) = (operands[0], operands[1]);

@@ -38,7 +38,14 @@ impl Engine {
                 outlined.into_iter().map(|outlined| compile_taped(&lowered.module, &globals, outlined.function));
             NativePlan::compile(ppl_differentiate::gradient(plan), outlined.collect())
         });
-        Self { specialised, treatments, may_underflow, hierarchy, as_written: OnceLock::new(), outputs: OnceLock::new() }
+        Self {
+            specialised,
+            treatments,
+            may_underflow,
+            hierarchy,
+            as_written: OnceLock::new(),
+            outputs: OnceLock::new(),
+        }
     }
 
     /// The specialised code, or what stands in its way.

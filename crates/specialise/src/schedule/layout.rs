@@ -1,8 +1,10 @@
 //! Gives nodes their cells, and once all have one, turns the drafts' lists of nodes into accesses.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 use std::rc::Rc;
 
+use ppl_ir::Span;
 use ppl_ir::plan::{
     Access, Batch, Cell, Data, Inst, Kernel, Opaque, OpaqueOperand, Pattern, Plan, Recurrence, Rows, Step, Summand,
     Value,
@@ -49,8 +51,14 @@ pub struct Drafted {
 
 pub enum DraftStep {
     Kernel(Drafted),
-    Call(NodeId),
-    Recurrence { kernels: Vec<Drafted>, calls: Vec<NodeId>, batches: Vec<Batch> },
+    /// Several are one call, with a column for each.
+    Calls(Vec<NodeId>),
+    Recurrence {
+        kernels: Vec<Drafted>,
+        calls: Vec<NodeId>,
+        batches: Vec<Batch>,
+        cells: Range<Cell>,
+    },
 }
 
 pub struct Layout<'g> {
@@ -63,6 +71,10 @@ pub struct Layout<'g> {
     /// Cells that never change, scattered among the others.
     constants: Vec<(Cell, Vec<f64>)>,
     padding: Option<Cell>,
+    /// How far apart the results of a call are, if it shares its step with others.
+    strides: FxHashMap<NodeId, u32>,
+    /// The runs that cells have been copied to.
+    copies: FxHashMap<Vec<Cell>, Cell>,
     /// The starts of the columns and of the tables, by hash.
     columns: FxHashMap<u64, usize>,
     tables: FxHashMap<u64, usize>,
@@ -73,7 +85,7 @@ impl<'g> Layout<'g> {
     pub fn new(graph: &'g Graph, sites: &'g [SiteInfo]) -> Self {
         let inputs = graph.nodes.iter().take_while(|node| node.form == Form::Input).count() as u32;
         let cells = (0..graph.nodes.len() as u32).map(|node| if node < inputs { node } else { UNPLACED }).collect();
-        let (columns, tables) = Default::default();
+        let (strides, copies, columns, tables) = Default::default();
         Self {
             graph,
             sites,
@@ -83,6 +95,8 @@ impl<'g> Layout<'g> {
             next: inputs,
             constants: Vec::new(),
             padding: None,
+            strides,
+            copies,
             columns,
             tables,
             steps: Vec::new(),
@@ -102,8 +116,10 @@ impl<'g> Layout<'g> {
         first
     }
 
-    pub fn place_call(&mut self, call: NodeId) {
-        self.cells[call.index()] = self.allocate(self.graph.as_call(call).map_or(0, |call| call.results as usize));
+    pub fn place_calls(&mut self, calls: &[NodeId]) {
+        let first = self.allocate(calls.len() * self.graph.as_call(calls[0]).map_or(0, |call| call.results as usize));
+        calls.iter().zip(first..).for_each(|(call, cell)| self.cells[call.index()] = cell);
+        self.strides.extend(calls.iter().filter(|_| calls.len() > 1).map(|&call| (call, calls.len() as u32)));
     }
 
     pub fn column(&mut self, values: &[f64]) -> usize {
@@ -127,10 +143,10 @@ impl<'g> Layout<'g> {
         for draft in drafts {
             let step = match draft {
                 DraftStep::Kernel(drafted) => Step::Kernel(self.kernel(drafted, &mut matrices)),
-                DraftStep::Call(call) => Step::Opaque(self.opaque(call)),
-                DraftStep::Recurrence { kernels, calls, batches } => Step::Recurrence(Recurrence {
+                DraftStep::Calls(calls) => Step::Opaque(self.opaque(&calls, None)),
+                DraftStep::Recurrence { kernels, calls, batches, cells } => Step::Recurrence(Recurrence {
                     kernels: kernels.into_iter().map(|drafted| self.kernel(drafted, &mut matrices)).collect(),
-                    opaques: calls.into_iter().map(|call| self.opaque(call)).collect(),
+                    opaques: calls.into_iter().map(|call| self.opaque(&[call], Some(&cells))).collect(),
                     batches,
                     backwards: false,
                 }),
@@ -170,7 +186,7 @@ impl<'g> Layout<'g> {
     fn cell(&mut self, node: NodeId) -> Cell {
         if self.cells[node.index()] == UNPLACED {
             self.cells[node.index()] = match (self.graph.as_output(node), self.graph.as_constant(node)) {
-                (Some((call, result)), _) => self.cells[call.index()] + result,
+                (Some((call, result)), _) => self.cells[call.index()] + result * self.strides.get(&call).unwrap_or(&1),
                 (_, Some(value)) => self.constants(vec![value]),
                 _ => unreachable!("whatever is demanded is placed"),
             };
@@ -215,7 +231,7 @@ impl<'g> Layout<'g> {
                 }
                 Link::Dense { forms, vector } => {
                     let cells = self.cells_of(&vector);
-                    let base = if is_run(&cells) { cells[0] } else { self.copied(cells, &kernel) };
+                    let base = self.in_a_run(cells, kernel.span);
                     Inst::Product(Rows {
                         base,
                         storage: matrices.add(self.graph, &forms, &vector, &mut self.data.reals),
@@ -226,11 +242,14 @@ impl<'g> Layout<'g> {
         kernel
     }
 
-    /// Adds a step that copies the cells to a run of new ones, for the use of `user`.
-    fn copied(&mut self, cells: Vec<Cell>, user: &Kernel) -> Cell {
+    /// The start of a run that holds the cells, which a new step copies there if need be.
+    fn in_a_run(&mut self, cells: Vec<Cell>, span: Span) -> Cell {
+        if let Some(first) = is_run(&cells).then(|| cells[0]).or_else(|| self.copies.get(&cells).copied()) {
+            return first;
+        }
         let (first, count) = (self.allocate(cells.len()), cells.len());
-        let mut kernel =
-            Kernel { rows: if count <= SHORT_COPY { 1 } else { count as u32 }, span: user.span, ..Kernel::default() };
+        self.copies.insert(cells.clone(), first);
+        let mut kernel = Kernel { rows: if count <= SHORT_COPY { 1 } else { count as u32 }, span, ..Kernel::default() };
         let moves = match kernel.rows {
             1 => {
                 cells.into_iter().zip(first..).map(|(from, to)| (Access::uniform(from), Access::uniform(to))).collect()
@@ -245,28 +264,39 @@ impl<'g> Layout<'g> {
         first
     }
 
-    fn opaque(&mut self, node: NodeId) -> Opaque {
-        let call = self.graph.as_call(node).expect("the step is a call");
+    /// `recurrence` holds the cells that change from one of its calls to the next.
+    fn opaque(&mut self, calls: &[NodeId], recurrence: Option<&Range<Cell>>) -> Opaque {
+        let graph = self.graph;
+        let called = |node: &NodeId| graph.as_call(*node).expect("the step is a call");
+        let (call, span) = (called(&calls[0]), self.sites[graph.origin(calls[0]).site as usize].span);
         let mut operands: Vec<OpaqueOperand> = Vec::new();
-        for operand in &call.operands {
-            let ([rows, columns], cells) = (operand.shape, self.cells_of(&operand.nodes));
-            let overlaps = |other: &OpaqueOperand| {
-                other.cells().start < cells[0] as usize + cells.len() && (cells[0] as usize) < other.cells().end
+        for (number, operand) in call.operands.iter().enumerate() {
+            let shared = if number == 0 { &calls[..1] } else { calls };
+            let nodes = (0..operand.nodes.len())
+                .flat_map(|i| shared.iter().map(move |call| called(call).operands[number].nodes[i]));
+            let cells = self.cells_of(&nodes.collect::<Vec<_>>());
+            let is_settled = recurrence.is_some_and(|changing| !cells.iter().any(|cell| changing.contains(cell)));
+            let (count, is_constant) = (cells.len(), cells.is_empty());
+            let run = (!is_constant && (is_settled || is_run(&cells))).then(|| self.in_a_run(cells.clone(), span));
+            let is_apart = |first: &Cell| {
+                let first = *first as usize;
+                operands.iter().all(|other| first + count <= other.cells().start || other.cells().end <= first)
             };
-            let (start, gather) = match cells.first() {
-                None => (self.constants(operand.data.clone()), None),
-                Some(&first) if is_run(&cells) && !operands.iter().any(overlaps) => (first, None),
-                Some(_) => (self.allocate(cells.len()), Some(self.table(&cells))),
+            let (start, gather) = match run.filter(is_apart) {
+                Some(first) => (first, None),
+                None if is_constant => (self.constants(operand.data.clone()), None),
+                None => (self.allocate(count), Some(self.table(&cells))),
             };
-            operands.push(OpaqueOperand { start, rows, columns, gather, is_constant: cells.is_empty() });
+            let [rows, columns] = operand.shape;
+            operands.push(OpaqueOperand { start, rows, columns: columns * shared.len() as u32, gather, is_constant });
         }
-        let first = self.cells[node.index()];
+        let first = self.cells[calls[0].index()];
         Opaque {
             callee: call.callee,
             operands,
-            result: first..first + call.results,
+            result: first..first + call.results * calls.len() as u32,
             adjoint_offset: None,
-            span: self.sites[self.graph.origin(node).site as usize].span,
+            span,
         }
     }
 }

@@ -11,10 +11,10 @@ mod linear;
 mod recurrence;
 
 use ppl_ir::Op;
-use ppl_ir::plan::{Cell, Plan};
+use ppl_ir::plan::{Callee, Cell, Plan};
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Form, Graph, NodeId, Term};
+use crate::graph::{Form, Graph, NodeId, Operand, Term};
 use crate::simplify::Roots;
 use crate::trace::{Site, SiteInfo};
 use columns::Group;
@@ -209,9 +209,9 @@ impl Scheduler<'_> {
         match self.graph.form(first) {
             Form::Input | Form::Constant => {}
             Form::Call => {
-                for &call in nodes.iter().rev() {
-                    self.place_call(call);
-                    self.steps.push(DraftStep::Call(call));
+                for calls in nodes.chunk_by(|&a, &b| can_share_a_call(self.graph, a, b)).rev() {
+                    self.place_calls(calls);
+                    self.steps.push(DraftStep::Calls(calls.to_vec()));
                 }
             }
             form => {
@@ -242,9 +242,22 @@ impl Scheduler<'_> {
         self.layout.place(nodes)
     }
 
-    fn place_call(&mut self, call: NodeId) {
-        self.states[call.index()] = State::Placed;
-        self.layout.place_call(call);
-        self.graph.for_each_operand(call, |operand| _ = self.demand(operand));
+    fn place_calls(&mut self, calls: &[NodeId]) {
+        self.layout.place_calls(calls);
+        for &call in calls {
+            self.states[call.index()] = State::Placed;
+            self.graph.for_each_operand(call, |operand| _ = self.demand(operand));
+        }
     }
+}
+
+/// `A \ x[1]`, `A \ x[2]`, ...  =>  `A \ [x[1], x[2], ...]`, and the same for products.
+fn can_share_a_call(graph: &Graph, a: NodeId, b: NodeId) -> bool {
+    let (Some(a), Some(b)) = (graph.as_call(a), graph.as_call(b)) else { return false };
+    let is_vector = |operand: &Operand| operand.shape[1] == 1 && !operand.nodes.is_empty();
+    matches!(a.callee, Callee::Matrix(routine) if routine.0.by_columns)
+        && a.callee == b.callee
+        && is_vector(&a.operands[1])
+        && is_vector(&b.operands[1])
+        && a.operands[0] == b.operands[0]
 }

@@ -17,7 +17,7 @@ const WIDE_LEVEL: usize = 5;
 
 impl Scheduler<'_> {
     pub(super) fn recurrence(&mut self, cycle: &Cycle) {
-        let (mut kernels, mut calls) = (Vec::new(), Vec::new());
+        let (mut kernels, mut calls, first_cell) = (Vec::new(), Vec::new(), self.layout.allocate(0));
         // The depth, kernel and number of each row. Calls count as the last kernel.
         let mut rows: Vec<(u32, u32, u32)> = Vec::new();
         while let Some(column) =
@@ -30,7 +30,7 @@ impl Scheduler<'_> {
                 .filter(|&node| is_left(&node) && self.graph.form(node) != Form::Output)
                 .collect();
             if self.graph.form(nodes[0]) == Form::Call {
-                nodes.iter().for_each(|&call| self.place_call(call));
+                nodes.iter().for_each(|&call| self.place_calls(&[call]));
                 calls.extend(nodes);
                 continue;
             }
@@ -61,7 +61,12 @@ impl Scheduler<'_> {
             .map(batch)
             .collect();
         if !batches.is_empty() {
-            self.steps.push(DraftStep::Recurrence { kernels, calls, batches });
+            self.steps.push(DraftStep::Recurrence {
+                kernels,
+                calls,
+                batches,
+                cells: first_cell..self.layout.allocate(0),
+            });
         }
     }
 

@@ -12,9 +12,9 @@ use super::range::Range;
 use super::record::{Form, Product, Trace, symbol};
 use super::{Stop, Tracing};
 
-/// A product with a side this short, or with this few multiplications, gains nothing from a blocked routine.
+/// A product with sides this short, or with this few multiplications, gains nothing from a blocked routine.
 const SHORT_SIDE: usize = 4;
-const SMALL_PRODUCT: usize = 128;
+const SMALL_PRODUCT: usize = 48;
 
 pub fn call(machine: &mut Tracing, call: &MatrixCall) -> Result<(), Stop> {
     machine.semantics.at_place(call);
@@ -59,7 +59,7 @@ fn results(machine: &Tracing, call: &MatrixCall, trace: &mut Trace) -> Result<Ve
             });
             return Ok(products.flat_map(|product| trace.rows(product, columns)).collect());
         }
-        if inner <= SHORT_SIDE || rows * inner * columns <= SMALL_PRODUCT {
+        if (inner <= SHORT_SIDE && rows.min(columns) <= SHORT_SIDE) || rows * inner * columns <= SMALL_PRODUCT {
             let mut element = |i: usize, j: usize| {
                 (0..inner).fold(0.0, |sum, k| {
                     let term = trace.multiply(left.values[i * inner + k], right.values[k * columns + j]);
