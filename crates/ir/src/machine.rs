@@ -26,6 +26,11 @@ pub trait Semantics<'m>: Sized {
     /// Runs any statement that the machine does not.
     fn effect(machine: &mut Machine<'m, Self>, stmt: &'m Stmt) -> Result<(), Self::Stop>;
 
+    /// How often one `while` loop may go round.
+    fn most_rounds(&self) -> u64 {
+        u64::MAX
+    }
+
     /// Notes that memory at `address` held `old` until now.
     fn overwritten(&mut self, _address: usize, _old: f64) {}
 }
@@ -137,14 +142,19 @@ impl<'m, S: Semantics<'m>> Machine<'m, S> {
                         self.run(body)?;
                     }
                 }
-                Stmt::While { header, condition, body } => loop {
-                    self.spend_fuel()?;
-                    self.run(header)?;
-                    if S::known(self.get(*condition))? == 0.0 {
-                        break;
+                Stmt::While { header, condition, body } => {
+                    for round in 0.. {
+                        self.spend_fuel()?;
+                        if round == self.semantics.most_rounds() {
+                            return Err(Limit::Iterations.into());
+                        }
+                        self.run(header)?;
+                        if S::known(self.get(*condition))? == 0.0 {
+                            break;
+                        }
+                        self.run(body)?;
                     }
-                    self.run(body)?;
-                },
+                }
                 Stmt::Region(region) => {
                     let allocated = self.memory.len();
                     S::region(self, region)?;

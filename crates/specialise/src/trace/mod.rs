@@ -32,6 +32,10 @@ const MAX_ITERATIONS: u64 = 1 << 32;
 /// How many results are remembered.
 const RECENT: usize = 1 << 12;
 
+/// A `while` loop that goes round this much more often than the data is long runs as written. In the exact arithmetic
+/// of the intervals, a loop that waits for an underflow or an overflow would never end.
+const SPARE_ROUNDS: usize = 100_000;
+
 /// A statement that would be outlined more often than this is outlined with the loop around it.
 const MAX_COPIES: usize = 4;
 
@@ -56,9 +60,16 @@ pub struct SiteInfo {
 
 pub fn trace(module: &Module, globals: &[Global], entry: FunctionId, dimension: usize) -> Result<Traced, Refusal> {
     let mut marked = FxHashMap::default();
+    let length = |global: &Global| if let Global::Buffer(values) = global { values.len() } else { 0 };
+    let most_rounds = (SPARE_ROUNDS + globals.iter().map(length).max().unwrap_or(0)) as u64;
     loop {
-        let mut tracer =
-            Tracer { marked, guard: 1.0, recent: vec![(Site::MAX, [0.0; 3], 0.0); RECENT], ..Tracer::default() };
+        let mut tracer = Tracer {
+            marked,
+            most_rounds,
+            guard: 1.0,
+            recent: vec![(Site::MAX, [0.0; 3], 0.0); RECENT],
+            ..Tracer::default()
+        };
         tracer.add_sites(module.function(entry));
         let position: Vec<f64> = (0..dimension).map(|_| tracer.trace.push(Form::Input, &[], Range::FINITE)).collect();
         let mut machine = Machine::new(module, globals.to_vec(), tracer);
@@ -108,6 +119,7 @@ struct Tracer {
     outlined: Vec<Outlined>,
     order: outline::Order,
     priors: Vec<Prior>,
+    most_rounds: u64,
 }
 
 type Tracing<'m> = Machine<'m, Tracer>;
@@ -216,6 +228,10 @@ impl<'m> Semantics<'m> for Tracer {
             Stmt::Print(_) => Err(Stop::Obstacle(Obstacle::Print)),
             _ => unreachable!("a log density has no such statement"),
         }
+    }
+
+    fn most_rounds(&self) -> u64 {
+        self.most_rounds
     }
 
     #[inline]
