@@ -142,6 +142,70 @@ fn a_check_guards_the_loop_after_it() {
 }
 
 #[test]
+fn a_loop_that_waits_for_an_underflow_or_an_overflow_ends() {
+    let series = "real term = inv_logit(a); while (term > 0) { target += term; term *= 0.25; }";
+    check(series, [0.0, 0.0], 2.0 / 3.0, [1.0 / 3.0, 0.0]);
+    check(
+        "real r = exp(a); while (1) { if (is_inf(r)) break; r *= 2; target += b; }",
+        [0.0, 1.0],
+        1024.0,
+        [0.0, 1024.0],
+    );
+}
+
+#[test]
+fn a_loop_on_a_branch_not_taken_is_not_run() {
+    check("if (a > 0) { real r = b; while (r < 1) r += a; target += r; } target += b;", [-1.0, 3.0], 3.0, [0.0, 1.0]);
+    check("if (a > 9) { while (1) target += a; } target += b;", [1.0, 3.0], 3.0, [0.0, 1.0]);
+}
+
+#[test]
+fn a_tie_sends_its_slope_one_way() {
+    check("for (n in 1:30) target += fmax(n * a, n * a) + fmin(b, b);", [1.0, 2.0], 525.0, [465.0, 30.0]);
+    check("target += max(rep_vector(a, 30)) + log_sum_exp(b, b);", [1.0, 2.0], 3.0 + LN_2, [1.0, 1.0]);
+}
+
+#[test]
+fn an_element_ties_exactly_with_the_extreme_that_it_is() {
+    let ties = [
+        "v[n] == top",
+        "v[n] == own",
+        "v[n] / top >= 1",
+        "top - v[n] == 0",
+        "0.3 * (v[n] - own) == 0",
+        "0.3 * (v[n] - bottom) == 0",
+    ];
+    let tests: String = ties.iter().map(|tie| format!("target += {tie};")).collect();
+    for rows in [3, 60] {
+        for element in
+            ["exp(0.1 * n * a + sin(n) * b) / 7", "0.3 * exp(sin(n) * a) + 0.7", "5 + cos(n) * a + sin(n) * b"]
+        {
+            let body = format!(
+                "vector[{rows}] v; for (n in 1:{rows}) v[n] = {element}; real top = max(v); real bottom = min(v); \
+                 real own = v[1]; for (e in v) if (e > own) own = e; \
+                 for (n in 1:{rows}) {{ {tests} target += (v[n] - bottom) / (top - bottom) > 1; }}"
+            );
+            (1..8).for_each(|a| check(&body, [0.137 * f64::from(a), 0.3], ties.len() as f64, [0.0, 0.0]));
+        }
+    }
+}
+
+#[test]
+fn a_bound_that_is_reached_exactly_is_within_its_check() {
+    for a in 1..40 {
+        let position = [0.37 * f64::from(a), 0.3];
+        check("vector[2] v = exp([a, b]'); 1 ~ bernoulli(v[1] / max(v));", position, 0.0, [0.0, 0.0]);
+        check("real r = a + 0.1; target += uniform_lpdf(r | a + 0.1, a + 1.1);", position, 0.0, [0.0, 0.0]);
+    }
+}
+
+#[test]
+fn a_sum_of_squares_keeps_rows_of_very_different_scales() {
+    let body = "for (n in 1:100) target += -square((a + (n > 1 ? b : -b)) / (n > 1 ? 1.0 : 1e-9));";
+    check(body, [1.0, 1.0], -396.0, [-396.0, -396.0]);
+}
+
+#[test]
 fn impossible_data_is_named_at_load() {
     let text =
         |statement| format!("data {{ array[3] int y; }} parameters {{ real<lower=0> a; }} model {{ {statement} }}");

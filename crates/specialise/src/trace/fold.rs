@@ -22,11 +22,12 @@ impl Trace {
             }
             Op::Add => self.add(a, b),
             Op::Subtract if b == 0.0 => a,
+            Op::Subtract if self.may_tie(a, b) => self.exact_difference(a, b),
             Op::Subtract => self.push(Form::Op(op), &[a, b], self.range(a).plus(self.range(b).negated())),
             Op::Negate => self.multiply(-1.0, a),
             Op::Multiply | Op::IntMultiply => self.multiply(a, b),
             // A reciprocal is rounded, and would leave a whole quotient just short of its step.
-            Op::Divide if self.is_stepwise(a) && self.is_stepwise(b) => {
+            Op::Divide if (self.is_stepwise(a) && self.is_stepwise(b)) || self.may_tie(a, b) => {
                 self.push(Form::Op(op), &[a, b], self.range(a).times(self.range(b).reciprocal()))
             }
             Op::Divide => self.divide(a, b),
@@ -126,6 +127,7 @@ impl Trace {
                 return winner;
             }
         }
+        self.note_candidates([a, b]);
         self.push(Form::Op(op), &[a, b], upright(ranges[0].maximum(ranges[1])))
     }
 

@@ -68,6 +68,7 @@ impl Trace {
             let step = self.push(Form::Op(Op::Select), &[condition, a, b], self.range(a).either(self.range(b)));
             return self.add(total, step);
         }
+        self.note_candidates([then, otherwise]);
         self.push(Form::Op(Op::Select), &[condition, then, otherwise], self.range(then).either(self.range(otherwise)))
     }
 

@@ -11,6 +11,7 @@ mod matrix;
 mod outline;
 mod range;
 mod record;
+mod ties;
 
 use std::hash::BuildHasher;
 

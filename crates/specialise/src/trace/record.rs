@@ -81,6 +81,8 @@ pub struct Trace {
     /// The inputs come first.
     pub operations: Vec<Operation>,
     ranges: Vec<PackedRange>,
+    /// By operation, up to the last for which it holds: whether a choice may give its value.
+    pub is_candidate: Vec<bool>,
     extra_operands: Vec<[f64; 2]>,
     pub primitives: Vec<&'static Primitive>,
     pub products: Vec<Product>,
