@@ -289,8 +289,10 @@ fn a_wide_fit_is_abridged_to_a_screen_that_shows_its_worst() {
     let model = "parameters { vector[500] x; } model { x[1:499] ~ std_normal(); x[500] ~ normal(x[499], 0.01); }
         generated quantities { real last = 1; }";
     let folder = Folder::new().with("wide.model", model);
-    let text =
-        folder.run(0, "sample wide.model --seed 1 --warmup 100 --draws 100 --max-depth 4 --metric diagonal --thin 1");
+    let text = folder.run(
+        0,
+        "sample wide.model --seed 1 --warmup 100 --draws 100 --thin 1 --max-depth 4 --metric diagonal --no-centring",
+    );
     assert!(text.lines().count() < 60 && text.lines().all(|line| line.len() <= 80), "{text}");
     assert!(text.contains("\nx[500] ") && text.contains("\nlast "), "{text}");
     assert!(folder.run(0, "summary wide-fit --all").lines().count() > 500);
