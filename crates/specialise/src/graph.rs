@@ -103,6 +103,8 @@ pub struct Graph {
     /// The other nodes, each with its hash.
     known: HashTable<(NodeId, u32)>,
     column_ids: FxHashMap<(Origin, Form), ColumnId>,
+    /// The last few that were looked up. A loop goes round the same ones.
+    recent_columns: [Option<((Origin, Form), ColumnId)>; 4],
 }
 
 impl Linear<'_> {
@@ -210,16 +212,24 @@ impl Graph {
 
     /// Adds a node that equals no other.
     pub fn push(&mut self, origin: Origin, form: Form, fields: &[NodeId]) -> NodeId {
-        let next = ColumnId(self.columns.len() as u32);
         // A call and its outputs are scheduled as one.
-        let column =
-            *self.column_ids.entry((origin, if form == Form::Output { Form::Call } else { form })).or_insert(next);
-        if column == next {
-            self.columns.push(origin);
-        }
+        let key = (origin, if form == Form::Output { Form::Call } else { form });
+        let recent = self.recent_columns.iter().flatten().find(|recent| recent.0 == key).map(|recent| recent.1);
+        let column = recent.unwrap_or_else(|| self.column(key));
         self.nodes.push(Node { form, column, fields: pad(fields) });
         self.first_users.push(NO_USER);
         NodeId(self.nodes.len() as u32 - 1)
+    }
+
+    fn column(&mut self, key: (Origin, Form)) -> ColumnId {
+        let next = ColumnId(self.columns.len() as u32);
+        let column = *self.column_ids.entry(key).or_insert(next);
+        if column == next {
+            self.columns.push(key.0);
+        }
+        self.recent_columns.rotate_right(1);
+        self.recent_columns[0] = Some((key, column));
+        column
     }
 
     pub fn constant(&mut self, value: f64) -> NodeId {

@@ -38,14 +38,16 @@ pub fn groups(graph: &Graph, uses: &[u32]) -> Vec<Group> {
     let mut members: Vec<Vec<NodeId>> = vec![Vec::new(); graph.columns.len()];
     let mut edges = FxHashSet::<(ColumnId, ColumnId)>::default();
     // Rows of a column mostly use the same columns, so most edges need no look-up.
-    let mut last_user = vec![None; graph.columns.len()];
+    let mut last_users = vec![[None; 2]; graph.columns.len()];
     for node in (0..uses.len() as u32).map(NodeId).filter(|node| uses[node.index()] > 0) {
         let column = graph.node(node).column;
         members[column.index()].push(node);
         if graph.form(node) != Form::Output {
             graph.for_each_operand(node, |operand| {
                 let used = graph.node(operand).column;
-                if last_user[used.index()].replace(column) != Some(column) {
+                let users = &mut last_users[used.index()];
+                if !users.contains(&Some(column)) {
+                    *users = [Some(column), users[0]];
                     edges.insert((column, used));
                 }
             });

@@ -158,8 +158,14 @@ impl<'a, 'g> Draft<'a, 'g> {
             return None;
         }
         let marks = &mut self.scheduler.marks;
-        let firsts: Vec<bool> = nodes.iter().map(|node| std::mem::replace(&mut marks[node.index()], 1) == 0).collect();
-        nodes.iter().for_each(|node| marks[node.index()] = 0);
+        let mut firsts = vec![true; nodes.len()];
+        if !nodes.is_sorted_by(|a, b| a < b) {
+            firsts
+                .iter_mut()
+                .zip(nodes)
+                .for_each(|(first, node)| *first = std::mem::replace(&mut marks[node.index()], 1) == 0);
+            nodes.iter().for_each(|node| marks[node.index()] = 0);
+        }
         let (mut distinct, mut uses, mut repeated, mut largest_column) = (0, 0, 0, 0);
         for (&node, _) in nodes.iter().zip(&firsts).filter(|(_, first)| **first) {
             distinct += 1;

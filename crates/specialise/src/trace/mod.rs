@@ -250,6 +250,13 @@ impl Tracer {
 
     fn remembered(&mut self, to: Reg, operands: [f64; 3], compute: impl FnOnce(&mut Trace) -> f64) -> f64 {
         let site = self.first_site + to.0;
+        // Work on the newest value is new too, and would only crowd out what does repeat.
+        if self.trace.operations.len() > RECENT
+            && operands.iter().any(|&operand| symbol(operand) == Some(self.trace.operations.len() - 1))
+        {
+            self.at(site);
+            return compute(&mut self.trace);
+        }
         let slot = FxBuildHasher.hash_one((site, operands.map(|x| x.to_bits() ^ x.to_bits() >> 32))) as usize % RECENT;
         let (last_site, last, result) = self.recent[slot];
         if last_site == site && last.iter().zip(operands).all(|(&a, b)| same(a, b)) {
