@@ -3,6 +3,7 @@
 
 mod squares;
 mod sums;
+mod uses;
 
 use ppl_ir::Op;
 use ppl_ir::plan::Callee;
@@ -30,7 +31,7 @@ pub struct Roots {
 pub fn simplify(trace: Trace, sites: &mut [SiteInfo]) -> (Graph, Roots) {
     let graph = Graph::with_primitives(trace.primitives.clone());
     let mut simplifier = Simplifier {
-        uses: uses(&trace),
+        uses: uses::count(&trace, sites.len()),
         borrowed: vec![None; trace.products.len()],
         sums: Sums::new(graph),
         calls: vec![None; trace.calls.len()],
@@ -59,36 +60,6 @@ pub fn simplify(trace: Trace, sites: &mut [SiteInfo]) -> (Graph, Roots) {
         }
     }
     simplifier.roots()
-}
-
-/// How often each operation is used: never, once or more. Every input is used.
-fn uses(trace: &Trace) -> Vec<u8> {
-    let mut uses = vec![0u8; trace.operations.len()];
-    let add = |uses: &mut [u8], values: &[f64], times: u8| {
-        values
-            .iter()
-            .filter_map(|&value| symbol(value))
-            .for_each(|number| uses[number] = (uses[number] + times).min(2));
-    };
-    add(&mut uses, &trace.factors, 1);
-    add(&mut uses, &trace.violations, 1);
-    let (mut products, mut calls) = (vec![false; trace.products.len()], vec![false; trace.calls.len()]);
-    for (number, operation) in trace.operations.iter().enumerate().rev() {
-        let [a, b, c] = trace.operands(operation);
-        match operation.form {
-            trace::Form::Input => uses[number] = 2,
-            _ if uses[number] == 0 => {}
-            trace::Form::Row if !std::mem::replace(&mut products[a as usize], true) => {
-                add(&mut uses, &trace.products[a as usize].vector, 2)
-            }
-            trace::Form::Output if !std::mem::replace(&mut calls[a as usize], true) => {
-                trace.calls[a as usize].operands.iter().for_each(|(values, _)| add(&mut uses, values, 2));
-            }
-            trace::Form::Op(Op::Multiply) if a.to_bits() == b.to_bits() => add(&mut uses, &[a], 1),
-            _ => add(&mut uses, &[a, b, c], 1),
-        }
-    }
-    uses
 }
 
 struct Simplifier {
