@@ -10,6 +10,8 @@ use crate::sums::{mean, variance};
 
 /// Columns are gathered this many at a time, to use whole cache lines of each row.
 const TILE: usize = 8;
+/// Ranking a column takes about ten times its size, so only this many draws are ranked at once, unless one column has more.
+const DRAWS_AT_ONCE: usize = 1 << 21;
 const FEWEST_DRAWS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,8 +93,10 @@ fn summarise_each(chains: &[Vec<f64>], width: usize, columns: &[usize], interval
         return summaries;
     }
     let scores = NormalScores::new(shape.split_total());
-    let tile = (summaries.len() / rayon::current_num_threads()).clamp(1, TILE);
-    summaries.par_chunks_mut(tile).zip(columns.par_chunks(tile)).for_each_init(
+    let workers = (DRAWS_AT_ONCE / total).max(1);
+    let tile = (summaries.len() / rayon::current_num_threads()).clamp(1, TILE.min(workers));
+    let least_tiles = if workers < rayon::current_num_threads() { columns.len().div_ceil(tile * workers) } else { 1 };
+    summaries.par_chunks_mut(tile).zip(columns.par_chunks(tile)).with_min_len(least_tiles.max(1)).for_each_init(
         || (Summariser::new(shape, &scores), vec![0.0; tile * total]),
         |(summariser, gathered), (summaries, columns)| {
             for (draw, row) in chains.iter().flat_map(|chain| chain.chunks_exact(width)).enumerate() {
