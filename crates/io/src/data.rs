@@ -44,7 +44,30 @@ impl Data {
         self.variables.keys().map(String::as_str)
     }
 
+    /// A member of a tuple is named like `t.2`. The parts of complex numbers are `z.real`, and after it `z.imag`.
     pub fn take(&mut self, name: &str) -> Option<Result<Array, Malformed>> {
+        if let Some(whole) = name.strip_suffix(".real")
+            && let Some(pairs) = self.variables.remove(whole)
+        {
+            let part = |part| pairs.as_ref().map_err(Malformed::clone)?.part_of_pairs(whole, part);
+            self.variables.insert(format!("{whole}.imag"), part(1));
+            return Some(part(0));
+        }
         self.variables.remove(name)
+    }
+}
+
+impl Array {
+    fn part_of_pairs(&self, name: &str, part: usize) -> Result<Array, Malformed> {
+        match self.dims.split_last() {
+            Some((0, _)) => Ok(self.clone()),
+            Some((2, dims)) => {
+                Ok(Array { dims: dims.to_vec(), values: self.values.iter().skip(part).step_by(2).copied().collect() })
+            }
+            _ => {
+                let problem = "is complex, so each number must be a pair: [real part, imaginary part]".into();
+                Err(Malformed { element: name.into(), problem })
+            }
+        }
     }
 }

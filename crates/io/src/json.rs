@@ -6,18 +6,23 @@ use crate::{Array, DataError, Malformed};
 
 const MAX_NESTING: usize = 100;
 
+const OBJECT: &str = "is an object, not a number or an array";
+
+/// Each member of a tuple repeats its name, so a long one would multiply the memory.
+const MAX_TUPLE_NAME: usize = 256;
+
 pub(crate) fn read_variables(text: &str) -> Result<BTreeMap<String, Result<Array, Malformed>>, DataError> {
     let mut reader = Reader { text: text.trim_start_matches('\u{feff}'), at: 0 };
     let mut variables = BTreeMap::new();
     reader.expect(b'{', "`{`, to start an object of variables such as {\"N\": 2, \"y\": [0, 1]}")?;
     reader.members(|reader, name, start| {
-        if variables.contains_key(&name) {
-            return Err(reader.error_at(start, format!("`{name}` is given twice")));
-        }
         let mut variable = Variable::new(&name);
         reader.value(&mut variable)?;
-        let array = variable.finish();
-        variables.insert(name, array);
+        for (name, array) in variable.finish_with_members(name.clone()) {
+            if variables.insert(name.clone(), array).is_some() {
+                return Err(reader.error_at(start, format!("`{name}` is given twice")));
+            }
+        }
         Ok(())
     })?;
     match reader.peek() {
@@ -34,7 +39,7 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn value(&mut self, variable: &mut Variable) -> Result<(), DataError> {
         match self.peek() {
-            Some(b'[' | b'{') if variable.path.len() >= MAX_NESTING => {
+            Some(b'[' | b'{') if variable.depth + variable.path.len() >= MAX_NESTING => {
                 return Err(self.error_at(self.at, format!("the nesting is deeper than {MAX_NESTING} levels")));
             }
             Some(b'[') => {
@@ -53,10 +58,12 @@ impl<'a> Reader<'a> {
             }
             Some(b'{') => {
                 self.at += 1;
-                variable.spoil(|| "is an object, not a number or an array".into());
-                variable.path.push(0);
-                self.members(|reader, _, _| reader.value(variable))?;
-                variable.path.pop();
+                self.members(|reader, key, _| reader.tuple_member(variable, &key))?;
+                if variable.members.is_empty() {
+                    variable.spoil(|| OBJECT.into());
+                }
+                // In the shape of its array, a tuple counts as one number.
+                variable.push(f64::NAN);
             }
             Some(b'"') => {
                 let text = self.string()?;
@@ -70,6 +77,25 @@ impl<'a> Reader<'a> {
                 None => variable.spoil(|| "is null, not a number".into()),
             },
         }
+        Ok(())
+    }
+
+    fn tuple_member(&mut self, tuple: &mut Variable, key: &str) -> Result<(), DataError> {
+        let number = key.parse().ok().filter(|_| tuple.name.len() <= MAX_TUPLE_NAME);
+        let known = number.and_then(|number| tuple.members.remove(&number));
+        let mut member = known.unwrap_or_else(|| Variable::member(tuple.depth + tuple.path.len() + 1));
+        if number.is_none() {
+            tuple.spoil(|| OBJECT.into());
+        } else if member.path[0] != tuple.values.len() {
+            tuple.spoil(|| format!("must have the member \"{key}\" once, and so must every entry before it"));
+        }
+        member.advance();
+        self.value(&mut member)?;
+        if let (None, Some(Malformed { element, problem })) = (&tuple.fault, &member.fault) {
+            let element = format!("{}.{key}{element}", tuple.element());
+            tuple.fault = Some(Malformed { element, problem: problem.clone() });
+        }
+        tuple.members.extend(number.map(|number| (number, member)));
         Ok(())
     }
 
@@ -187,11 +213,29 @@ struct Variable<'a> {
     /// The indices, from 1, of the element being read.
     path: Vec<usize>,
     fault: Option<Malformed>,
+    /// If its elements are tuples, each member as a list with one entry for each of them.
+    members: BTreeMap<u16, Variable<'a>>,
+    /// How deeply it lies in another variable.
+    depth: usize,
 }
 
 impl<'a> Variable<'a> {
     fn new(name: &'a str) -> Self {
-        Self { name, values: Vec::new(), dims: Vec::new(), path: Vec::new(), fault: None }
+        Self {
+            name,
+            values: Vec::new(),
+            dims: Vec::new(),
+            path: Vec::new(),
+            fault: None,
+            members: BTreeMap::new(),
+            depth: 0,
+        }
+    }
+
+    fn member(depth: usize) -> Self {
+        let mut member = Self { depth, ..Self::new("") };
+        member.open();
+        member
     }
 
     fn open(&mut self) {
@@ -232,12 +276,32 @@ impl<'a> Variable<'a> {
     /// Records the first fault, at the element being read.
     #[cold]
     fn spoil(&mut self, problem: impl FnOnce() -> String) {
-        self.fault.get_or_insert_with(|| {
-            let indices: Vec<_> = self.path.iter().map(usize::to_string).collect();
-            let element =
-                if indices.is_empty() { self.name.into() } else { format!("{}[{}]", self.name, indices.join(", ")) };
-            Malformed { element, problem: problem() }
-        });
+        if self.fault.is_none() {
+            self.fault = Some(Malformed { element: self.element(), problem: problem() });
+        }
+    }
+
+    fn element(&self) -> String {
+        let indices: Vec<_> = self.path.iter().skip(usize::from(self.depth > 0)).map(usize::to_string).collect();
+        if indices.is_empty() { self.name.into() } else { format!("{}[{}]", self.name, indices.join(", ")) }
+    }
+
+    /// The variable, then any members, such as `t.2.1`. Their leading sizes are those of the arrays around them.
+    fn finish_with_members(mut self, name: String) -> Vec<(String, Result<Array, Malformed>)> {
+        let mut all = Vec::new();
+        for (number, mut member) in std::mem::take(&mut self.members) {
+            member.fault = self.fault.clone().or_else(|| {
+                let problem = format!("lacks the member \"{number}\" in some entries");
+                (member.path[0] != self.values.len()).then(|| Malformed { element: name.clone(), problem })
+            });
+            member.dims.splice(..1, self.dims.iter().copied());
+            all.extend(member.finish_with_members(format!("{name}.{number}")));
+        }
+        if !all.is_empty() {
+            self.fault.get_or_insert_with(|| Malformed { element: name.clone(), problem: OBJECT.into() });
+        }
+        all.insert(0, (name, self.finish()));
+        all
     }
 
     fn finish(mut self) -> Result<Array, Malformed> {

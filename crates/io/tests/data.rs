@@ -71,3 +71,24 @@ fn no_truncated_file_passes() {
     assert!(text.char_indices().all(|(end, _)| Data::from_json(&text[..end]).is_err()));
     assert!(Data::from_json(text).is_ok());
 }
+
+#[test]
+fn tuples_and_pairs_read_as_one_array_for_each_part() {
+    let text = r#"{"t": [{"1": 1, "2": {"1": [[2, 3]]}}, {"2": {"1": [[5, 6]]}, "1": 4}]}"#;
+    let mut data = Data::from_json(text).unwrap();
+    for (name, dims, values) in
+        [("t.1", vec![2], [1.0, 4.0]), ("t.2.1.real", vec![2, 1], [2.0, 5.0]), ("t.2.1.imag", vec![2, 1], [3.0, 6.0])]
+    {
+        assert_eq!(data.take(name), Some(Ok(Array { dims, values: values.into() })));
+    }
+    for (value, name, message) in [
+        (r#"[{"1": [1]}, {"1": [null]}]"#, "t.1", "`t[2].1[1]` is null, not a number"),
+        (r#"[{"1": 1, "2": 2}, {"1": 1}]"#, "t.2", "`t` lacks the member \"2\" in some entries"),
+        (r#"{"1": 1, "1": 2}"#, "t.1", "`t` must have the member \"1\" once, and so must every entry before it"),
+        (r#"{"1": 1}"#, "t", "`t` is an object, not a number or an array"),
+        ("[1, 2, 3]", "t.real", "`t` is complex, so each number must be a pair: [real part, imaginary part]"),
+    ] {
+        let mut data = Data::from_json(&format!("{{\"t\": {value}}}")).unwrap();
+        assert_eq!(data.take(name).unwrap().unwrap_err().to_string(), message);
+    }
+}
