@@ -8,6 +8,8 @@ use ppl_infer::{MAX_DEPTH, MetricKind, Settings};
 use ppl_model::Stage;
 use ppl_stats::{Interval, IntervalKind};
 
+use crate::new_fit::FitArguments;
+
 /// The summary holds a whole column in memory, several times over.
 pub const MAX_DRAWS: u64 = 100_000_000;
 const MAX_THIN: u64 = 1_000_000;
@@ -46,15 +48,8 @@ pub struct ModelArguments {
 pub struct SampleArguments {
     #[command(flatten)]
     pub files: ModelArguments,
-    /// The folder for the fit [default: MODEL-fit, or the next free name]
-    #[arg(long, short, value_name = "FIT")]
-    pub output: Option<PathBuf>,
-    /// Replace the fit in the output folder, once the new one has finished
-    #[arg(long, requires = "output")]
-    pub force: bool,
-    /// The same seed gives the same draws [default: random]
-    #[arg(long, short)]
-    pub seed: Option<u64>,
+    #[command(flatten)]
+    pub fit: FitArguments,
     /// Independent chains
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = count(1, MAX_CHAINS))]
     pub chains: usize,
@@ -238,11 +233,11 @@ impl TableArguments {
     }
 }
 
-fn count(least: u64, most: u64) -> RangedU64ValueParser<usize> {
+pub fn count(least: u64, most: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(least..=most)
 }
 
-fn fraction(text: &str) -> Result<f64, &'static str> {
+pub fn fraction(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|&value| 0.0 < value && value < 1.0)

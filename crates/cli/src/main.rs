@@ -4,6 +4,7 @@ mod arguments;
 mod failure;
 mod inputs;
 mod log_density;
+mod new_fit;
 mod profile;
 mod render;
 mod report;

@@ -3,7 +3,7 @@
 mod table;
 mod verdict;
 
-use ppl_io::{Block, Declaration, Fit, FitError, Run, RunSettings, SAMPLER_COLUMNS, Verdict};
+use ppl_io::{Block, Declaration, Fit, FitError, NutsSettings, Run, RunSettings, SAMPLER_COLUMNS, Verdict};
 use ppl_model::Diagnostic;
 use ppl_stats::{Gathering, Interval, IntervalKind, Mode, Summary, energy_fraction, summarise};
 use serde::Serialize;
@@ -64,10 +64,10 @@ impl Analysis {
     /// Blocks must come in order.
     pub fn read(&mut self, names: &[String], Block { columns, chains }: &Block) {
         let width = columns.len();
-        if columns.start == 0 {
-            chains.iter().for_each(|table| self.read_sampler_columns(table, width));
+        if let (0, Some(max_depth)) = (columns.start, self.run.settings.nuts().map(|nuts| nuts.max_depth)) {
+            chains.iter().for_each(|table| self.read_sampler_columns(table, width, max_depth));
         }
-        let wanted: Vec<usize> = (0..width).filter(|offset| is_summarised(columns.start + offset)).collect();
+        let wanted: Vec<usize> = (0..width).filter(|offset| is_summarised(&names[columns.start + offset])).collect();
         for (&offset, summary) in wanted.iter().zip(summarise(chains, width, &wanted, self.interval)) {
             let mut column =
                 Column { name: names[columns.start + offset].clone(), summary, gathering: None, modes: None };
@@ -93,11 +93,11 @@ impl Analysis {
         self.run.parameters.iter().find(|parameter| parameter.name == variable_of(column))
     }
 
-    fn read_sampler_columns(&mut self, table: &[f64], width: usize) {
+    fn read_sampler_columns(&mut self, table: &[f64], width: usize, max_depth: u32) {
         let mut energies = Vec::new();
         for row in table.chunks_exact(width).filter_map(|row| row.first_chunk::<{ SAMPLER_COLUMNS.len() }>()) {
             let &[_, _, _, depth, _, divergent, energy] = row;
-            self.depth_hits += usize::from(depth >= self.run.settings.max_depth.into());
+            self.depth_hits += usize::from(depth >= max_depth.into());
             if divergent != 0.0 {
                 self.divergences += 1;
                 self.divergent_draws.push(self.energy_fractions.len() * self.run.settings.draws + energies.len());
@@ -108,14 +108,14 @@ impl Analysis {
     }
 }
 
-/// Of the sampler's columns, only `lp__` is a function of the posterior.
-fn is_summarised(column: usize) -> bool {
-    column == 0 || column >= SAMPLER_COLUMNS.len()
+/// Of a method's own columns, only `lp__` is a function of the posterior.
+fn is_summarised(column: &str) -> bool {
+    column == "lp__" || !column.ends_with("__")
 }
 
 /// The places, among the summarised columns, of those that `--variables` asks for: all, if it is not given.
 pub fn choose(names: &[String], lists: &[String]) -> Result<Vec<usize>, Failure> {
-    let names: Vec<&String> = (0..names.len()).filter(|&column| is_summarised(column)).map(|i| &names[i]).collect();
+    let names: Vec<&String> = names.iter().filter(|name| is_summarised(name)).collect();
     let mut is_chosen = vec![lists.is_empty(); names.len()];
     for request in lists.iter().flat_map(|list| split_outside_brackets(list)) {
         let dotted = request.replace(['[', ','], ".").replace([']', ' '], "");
@@ -141,11 +141,14 @@ fn split_outside_brackets(list: &str) -> impl Iterator<Item = &str> {
 }
 
 pub fn text(analysis: &Analysis, chosen: &[usize], arguments: &TableArguments) -> String {
-    let RunSettings { chains, draws, warmup, thin, .. } = analysis.run.settings;
+    let RunSettings { chains, draws, .. } = analysis.run.settings;
     let (chains, draws) = (counted(chains, "chain"), counted(draws, "draw"));
     let table = table::draw(analysis, chosen, arguments.all || !arguments.variables.is_empty());
-    let thinning = if thin > 1 { format!(", {thin} transitions apart") } else { String::new() };
-    format!("{chains} of {draws}{thinning}, after {warmup} of warmup.\n\n{table}\n{}", analysis.findings())
+    let history = analysis.run.settings.nuts().map_or(String::new(), |&NutsSettings { warmup, thin, .. }| {
+        let thinning = if thin > 1 { format!(", {thin} transitions apart") } else { String::new() };
+        format!("{thinning}, after {warmup} of warmup")
+    });
+    format!("{chains} of {draws}{history}.\n\n{table}\n{}", analysis.findings())
 }
 
 #[derive(Serialize)]

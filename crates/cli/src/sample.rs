@@ -3,16 +3,13 @@
 mod recorder;
 mod stop;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use ppl_infer::{Sampler, Settings};
-use ppl_io::{
-    Block, Declaration, Destination, FitError, NewFit, Outcome, Restart, Run, RunSettings, SAMPLER_COLUMNS, Timings,
-    Tuning,
-};
-use ppl_model::{Diagnostic, Kind, Model, Program};
+use ppl_io::{Block, FitError, Method, NewFit, NutsSettings, Outcome, Restart, Run, RunSettings, Timings, Tuning};
+use ppl_model::{Diagnostic, Kind, Model};
 
 use self::recorder::Recorder;
 use self::stop::Stop;
@@ -20,26 +17,27 @@ use crate::arguments::{MAX_DRAWS, SampleArguments};
 use crate::failure::Failure;
 use crate::inputs::{self, Inputs};
 use crate::report::{self, Analysis, DRAWS_BUDGET};
-use crate::{render, terminal};
+use crate::{new_fit, render, terminal};
 
 /// `--until-ess` gives up at this many times `--draws`.
 const MOST_EXTENSION: usize = 100;
 
 pub fn run(arguments: &SampleArguments) -> Result<(), Failure> {
-    let seed = arguments.seed.unwrap_or_else(|| rand::random::<u32>().into());
     let start = Instant::now();
     let mut lap_start = start;
     let mut lap = || std::mem::replace(&mut lap_start, Instant::now()).elapsed().as_secs_f64();
     let mut timings = Timings::default();
 
-    let Inputs { program, data, data_text, checking } = Inputs::load(&arguments.files)?;
-    let mut fit = create_fit(arguments, &program, data_text, seed)?;
+    let inputs = Inputs::load(&arguments.files)?;
+    let mut fit = arguments.fit.create(&arguments.files, &inputs, run_settings(arguments))?;
+    let seed = fit.run().seed;
+    let Inputs { program, data, checking, .. } = { inputs };
     timings.load_seconds = lap() - checking.as_secs_f64();
 
     let model = program.compile(data, seed)?;
     render::warnings(program.sources(), model.warnings());
-    let columns: Vec<String> = SAMPLER_COLUMNS.map(String::from).into_iter().chain(model.columns()).collect();
-    let chosen = report::choose(&columns, &arguments.table.variables)?;
+    let columns = new_fit::describe(&mut fit, &model)?;
+    let chosen = report::choose(&columns.names, &arguments.table.variables)?;
     let starts = arguments.init.iter().map(|path| read_start(&model, path)).collect::<Result<_, _>>()?;
     timings.compile_seconds = lap() + checking.as_secs_f64();
 
@@ -53,23 +51,24 @@ pub fn run(arguments: &SampleArguments) -> Result<(), Failure> {
     )
     .map_err(|error| Stop::Chain(error).explain(&model))?;
     drop(spinner);
-    record_warmup(fit.run_mut(), &model, sampler.tuning());
+    record_warmup(fit.run_mut(), sampler.tuning());
 
     let progress = progress_bar("Sampling {wide_bar} {percent:>3}%, {eta} left");
     let recorder =
-        |index| Ok(Recorder::new(fit.chain(index, &columns)?, columns.len(), seed, index, progress.as_ref()));
+        |index| Ok(Recorder::new(fit.chain(index, &columns.names)?, &columns, seed, index, progress.as_ref()));
     let mut recorders = (0..settings.chains).map(recorder).collect::<Result<Vec<_>, FitError>>()?;
     let (mut done, mut wanted) = (0, arguments.draws);
     let analysis = loop {
         progress.iter().for_each(|bar| bar.set_length((wanted * settings.chains) as u64));
-        let keeps_draws = wanted.saturating_mul(columns.len()) <= DRAWS_BUDGET / size_of::<f64>() / settings.chains;
+        let keeps_draws =
+            wanted.saturating_mul(columns.names.len()) <= DRAWS_BUDGET / size_of::<f64>() / settings.chains;
         recorders.iter_mut().for_each(|recorder| recorder.keep(keeps_draws.then_some(wanted)));
         sampler.draw(wanted - done, &mut recorders).map_err(|stop| stop.explain(&model))?;
         recorders.iter_mut().try_for_each(|recorder| recorder.writer.flush())?;
         fit.run_mut().settings.draws = wanted;
         timings.sample_seconds += lap();
 
-        let analysis = analyse(&fit, &columns, &mut recorders, keeps_draws, arguments)?;
+        let analysis = analyse(&fit, &columns.names, &mut recorders, keeps_draws, arguments)?;
         timings.summary_seconds += lap();
         (done, wanted) = (wanted, draws_needed(arguments, wanted, analysis.least_ess()));
         if wanted <= done {
@@ -83,7 +82,7 @@ pub fn run(arguments: &SampleArguments) -> Result<(), Failure> {
     let folder = fit.finish(Outcome {
         timings,
         gradient_evaluations: sampler.gradient_evaluations(),
-        divergences: analysis.divergences,
+        divergences: Some(analysis.divergences),
         rejected_outputs: analysis.rejected_outputs,
         verdict: findings.verdict(),
         reasons: findings.warnings,
@@ -93,28 +92,10 @@ pub fn run(arguments: &SampleArguments) -> Result<(), Failure> {
     terminal::print(&format!("{heading}\n{}", report::text(&analysis, &chosen, &arguments.table)))
 }
 
-fn create_fit(
-    arguments: &SampleArguments,
-    program: &Program,
-    data_text: Option<String>,
-    seed: u64,
-) -> Result<NewFit, FitError> {
-    let mut name = PathBuf::from(arguments.files.model.file_stem().unwrap_or_default());
-    name.as_mut_os_string().push("-fit");
-    let destination = match &arguments.output {
-        Some(path) => Destination::Folder { path, replace: arguments.force },
-        None => Destination::FreeName(&name),
-    };
-    let own_files = program.sources().files().iter().filter(|file| !file.library);
-    let inputs = ppl_io::Inputs {
-        sources: own_files.map(|file| (file.path.as_path(), file.text.as_str())).collect(),
-        data: arguments.files.data.as_deref().zip(data_text.as_deref()),
-    };
+fn run_settings(arguments: &SampleArguments) -> RunSettings {
     let &SampleArguments { chains, draws, max_depth, until_ess, .. } = arguments;
-    let (method, threads, options) = ("nuts".into(), rayon::current_num_threads(), arguments.options());
-    let settings =
-        RunSettings { method, chains, draws, threads, max_depth, until_ess, options, ..RunSettings::default() };
-    NewFit::create(destination, &inputs, seed, settings)
+    let method = Method::Nuts(NutsSettings { max_depth, until_ess, ..NutsSettings::default() });
+    RunSettings::new(method, chains, draws, arguments.options())
 }
 
 fn read_start(model: &Model, path: &Path) -> Result<Vec<f64>, Failure> {
@@ -129,9 +110,10 @@ fn read_start(model: &Model, path: &Path) -> Result<Vec<f64>, Failure> {
     Ok(model.unconstrain(values)?)
 }
 
-fn record_warmup(run: &mut Run, model: &Model, tuning: &ppl_infer::Tuning) {
-    (run.settings.warmup, run.settings.thin) = (tuning.iterations, tuning.thin);
-    run.settings.target_accept = tuning.target_accept;
+fn record_warmup(run: &mut Run, tuning: &ppl_infer::Tuning) {
+    if let Method::Nuts(nuts) = &mut run.settings.method {
+        (nuts.warmup, nuts.thin, nuts.target_accept) = (tuning.iterations, tuning.thin, tuning.target_accept);
+    }
     let restart = |restart: &ppl_infer::Restart| Restart { chain: restart.chain + 1, iteration: restart.iteration };
     run.tuning = Some(Tuning {
         settled: tuning.is_settled,
@@ -139,13 +121,6 @@ fn record_warmup(run: &mut Run, model: &Model, tuning: &ppl_infer::Tuning) {
         rank: tuning.rank,
         restarts: tuning.restarts.iter().map(restart).collect(),
     });
-    let parameters = model.variables().iter().filter(|variable| variable.kind == Kind::Parameter);
-    let declarations = parameters.map(|variable| Declaration {
-        name: variable.name.clone(),
-        file: model.sources().file(variable.span).path.file_name().unwrap_or_default().display().to_string(),
-        line: model.sources().line_and_column(variable.span).0,
-    });
-    run.parameters = declarations.collect();
 }
 
 fn analyse(

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use crate::FitError;
 use crate::fit::failed_to;
 
-/// The columns that come before the model's.
+/// The columns that NUTS puts before the model's.
 pub const SAMPLER_COLUMNS: [&str; 7] =
     ["lp__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "divergent__", "energy__"];
 

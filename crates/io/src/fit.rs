@@ -31,7 +31,7 @@ pub enum FitError {
 
 pub struct Fit {
     pub run: Run,
-    /// The sampler's columns, then the model's.
+    /// The method's columns, then the model's.
     pub columns: Vec<String>,
     chains: Vec<ChainReader>,
 }
@@ -58,8 +58,9 @@ impl Fit {
         for index in 0..run.settings.chains {
             let path = folder.join(chain_file(index));
             let header = String::from_utf8_lossy(Lines::open(&path)?.next()?.unwrap_or_default()).into_owned();
-            if !header.split(',').take(SAMPLER_COLUMNS.len()).eq(SAMPLER_COLUMNS) {
-                return Err(damaged(&path, format!("its header does not start with {}", SAMPLER_COLUMNS.join(","))));
+            let own = run.settings.method.columns();
+            if !header.split(',').take(own.len()).eq(own.iter().copied()) {
+                return Err(damaged(&path, format!("its header does not start with {}", own.join(","))));
             }
             if *first_header.get_or_insert_with(|| header.clone()) != header {
                 return Err(damaged(&path, "its columns differ from the first chain's".into()));
@@ -73,7 +74,7 @@ impl Fit {
     }
 
     /// Reads all columns in order, about `budget` bytes at a time, with chains on rayon's current pool.
-    /// The first block holds at least the sampler's columns.
+    /// The first block holds at least the method's columns.
     pub fn blocks(self, budget: usize) -> impl Iterator<Item = Result<Block, FitError>> {
         let Self { run, columns: names, mut chains } = self;
         let width = (budget / size_of::<f64>() / chains.len() / run.settings.draws).max(SAMPLER_COLUMNS.len());

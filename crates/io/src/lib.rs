@@ -12,5 +12,6 @@ pub use data::{Array, Data, DataError, Malformed};
 pub use fit::{Block, Fit, FitError};
 pub use new_fit::{Destination, Inputs, NewFit};
 pub use run::{
-    Declaration, FORMAT_VERSION, Outcome, Restart, Run, RunSettings, StoredSource, Timings, Tuning, Verdict,
+    Declaration, FORMAT_VERSION, Method, NutsSettings, Outcome, Restart, Run, RunSettings, StoredSource, Timings,
+    Tuning, Verdict,
 };

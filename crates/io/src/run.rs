@@ -19,26 +19,64 @@ pub struct Run {
     pub data: Option<String>,
     #[serde(default)]
     pub parameters: Vec<Declaration>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tuning: Option<Tuning>,
     /// Absent until the run has finished.
     #[serde(flatten)]
     pub outcome: Option<Outcome>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunSettings {
-    pub method: String,
+    #[serde(flatten)]
+    pub method: Method,
     pub chains: usize,
-    pub warmup: usize,
+    /// Per chain.
     pub draws: usize,
     pub threads: usize,
+    /// The options that overrode an automatic choice.
+    pub options: Vec<String>,
+    /// The variables that are saved beside the parameters, if not all.
+    pub save: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "method", rename_all = "lowercase")]
+pub enum Method {
+    Nuts(NutsSettings),
+    Vi,
+    Laplace,
+    Optimize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NutsSettings {
+    pub warmup: usize,
     pub target_accept: f64,
     pub max_depth: u32,
     pub thin: usize,
     pub until_ess: Option<usize>,
-    /// The options that overrode an automatic choice.
-    pub options: Vec<String>,
+}
+
+impl RunSettings {
+    pub fn new(method: Method, chains: usize, draws: usize, options: Vec<String>) -> Self {
+        Self { method, chains, draws, threads: rayon::current_num_threads(), options, save: None }
+    }
+
+    pub fn nuts(&self) -> Option<&NutsSettings> {
+        if let Method::Nuts(nuts) = &self.method { Some(nuts) } else { None }
+    }
+}
+
+impl Method {
+    /// The columns that come before the model's.
+    pub fn columns(&self) -> &'static [&'static str] {
+        match self {
+            Self::Nuts(_) => &crate::SAMPLER_COLUMNS,
+            Self::Vi | Self::Laplace => &["lp__", "log_p__", "log_g__"],
+            Self::Optimize => &["lp__"],
+        }
+    }
 }
 
 /// Where a parameter is declared.
@@ -77,7 +115,9 @@ pub struct StoredSource {
 pub struct Outcome {
     pub timings: Timings,
     pub gradient_evaluations: u64,
-    pub divergences: usize,
+    /// For NUTS only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub divergences: Option<usize>,
     /// Draws in which the generated quantities were rejected.
     pub rejected_outputs: usize,
     pub verdict: Verdict,

@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ppl_io::{Destination, Fit, FitError, Inputs, NewFit, Outcome, RunSettings, SAMPLER_COLUMNS, Timings, Verdict};
+use ppl_io::{
+    Destination, Fit, FitError, Inputs, Method, NewFit, Outcome, RunSettings, SAMPLER_COLUMNS, Timings, Verdict,
+};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 const WIDTH: usize = 20;
@@ -15,7 +17,7 @@ fn start(destination: Destination, chains: usize, rows: &[[f64; WIDTH]]) -> Resu
         data: Some((Path::new("a.json"), "{}")),
     };
     let draws = rows.len();
-    let settings = RunSettings { method: "nuts".into(), chains, draws, ..RunSettings::default() };
+    let settings = RunSettings::new(Method::Nuts(Default::default()), chains, draws, Vec::new());
     let fit = NewFit::create(destination, &inputs, 1, settings)?;
     let columns: Vec<_> =
         SAMPLER_COLUMNS.map(String::from).into_iter().chain((1..14).map(|i| format!("x.{i}"))).collect();
@@ -31,7 +33,7 @@ fn write(destination: Destination, chains: usize, rows: &[[f64; WIDTH]]) -> Resu
     start(destination, chains, rows)?.finish(Outcome {
         timings: Timings::default(),
         gradient_evaluations: 0,
-        divergences: 0,
+        divergences: Some(0),
         rejected_outputs: 0,
         verdict: Verdict::Ok,
         reasons: Vec::new(),

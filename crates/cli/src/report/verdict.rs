@@ -43,7 +43,8 @@ impl Analysis {
     }
 
     fn divergent(&self) -> Option<String> {
-        let higher = [0.95, 0.99].into_iter().find(|&target| target > self.run.settings.target_accept);
+        let target_accept = self.run.settings.nuts()?.target_accept;
+        let higher = [0.95, 0.99].into_iter().find(|&target| target > target_accept);
         let remedy = higher.map_or("Try".into(), |target| format!("Try --target-accept {target}. If they remain, try"));
         (self.divergences > 0).then(|| {
             format!(
@@ -115,7 +116,7 @@ impl Analysis {
     }
 
     fn short_of_target(&self) -> Option<String> {
-        let (target, least) = (self.run.settings.until_ess?, self.least_ess());
+        let (target, least) = (self.run.settings.nuts()?.until_ess?, self.least_ess());
         (least < target as f64).then(|| {
             format!(
                 "Sampling reached its limit with an ESS of {least:.0}, short of --until-ess {target}. Use more --draws."
@@ -155,12 +156,12 @@ impl Analysis {
     }
 
     fn depth_reached(&self) -> Option<String> {
+        let max_depth = self.run.settings.nuts()?.max_depth;
         (self.depth_hits > 0).then(|| {
             format!(
-                "{} reached the tree depth limit of {}. That slows mixing but adds no bias. Centre and scale the \
+                "{} reached the tree depth limit of {max_depth}. That slows mixing but adds no bias. Centre and scale the \
                  predictors, or raise --max-depth.",
-                self.share(self.depth_hits),
-                self.run.settings.max_depth
+                self.share(self.depth_hits)
             )
         })
     }
