@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
+use nalgebra::DMatrix;
 
 use crate::Matrix;
 
@@ -11,6 +12,19 @@ impl<'a> Matrix<'a> {
     pub(crate) fn view(&self) -> MatRef<'a, f64> {
         view(self.values, self.rows, self.columns)
     }
+
+    pub(crate) fn owned(&self) -> DMatrix<f64> {
+        DMatrix::from_row_slice(self.rows, self.columns, self.values)
+    }
+
+    pub(crate) fn is_finite(&self) -> bool {
+        self.values.iter().all(|value| value.is_finite())
+    }
+}
+
+/// The entries of a nalgebra matrix, in our order.
+pub fn by_rows(matrix: &DMatrix<f64>) -> Vec<f64> {
+    matrix.transpose().data.into()
 }
 
 pub fn view(values: &[f64], rows: usize, columns: usize) -> MatRef<'_, f64> {

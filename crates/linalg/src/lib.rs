@@ -4,15 +4,30 @@ mod cholesky;
 mod dense;
 mod eigen;
 mod product;
+mod pseudoinverse;
+mod qr;
+mod singular;
 mod solve;
 
 pub use cholesky::CHOLESKY;
 pub use eigen::SYMMETRIC_EIGEN;
 pub use product::PRODUCT;
+pub use pseudoinverse::PSEUDOINVERSE;
+pub use qr::QR_BASIS;
+pub use singular::SINGULAR_DECOMPOSITION;
 pub use solve::{LOG_DETERMINANT, SOLVE, SOLVE_LOWER};
 
-pub static MATRIX_ROUTINES: &[&MatrixRoutine] =
-    &[&PRODUCT, &CHOLESKY, &SOLVE_LOWER, &SOLVE, &LOG_DETERMINANT, &SYMMETRIC_EIGEN];
+pub static MATRIX_ROUTINES: &[&MatrixRoutine] = &[
+    &PRODUCT,
+    &CHOLESKY,
+    &SOLVE_LOWER,
+    &SOLVE,
+    &LOG_DETERMINANT,
+    &SYMMETRIC_EIGEN,
+    &QR_BASIS,
+    &SINGULAR_DECOMPOSITION,
+    &PSEUDOINVERSE,
+];
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Matrix<'a> {

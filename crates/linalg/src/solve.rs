@@ -91,7 +91,7 @@ fn substitute_reverse(lower: &[f64], solution: &[f64], seed: &mut [f64], lower_a
 
 fn solve(operands: &[Matrix], result: &mut [f64]) {
     result.copy_from_slice(operands[1].values);
-    solve_in_place(owned(operands[0]), result, operands[1].columns);
+    solve_in_place(operands[0].owned(), result, operands[1].columns);
 }
 
 fn solve_reverse(operands: &[Matrix], result: &[f64], result_adjoint: &[f64], adjoints: &mut [&mut [f64]]) {
@@ -101,7 +101,7 @@ fn solve_reverse(operands: &[Matrix], result: &[f64], result_adjoint: &[f64], ad
     }
     with_scratch(result.len(), |seed| {
         seed.copy_from_slice(result_adjoint);
-        solve_in_place(owned(operands[0]).transpose(), seed, columns);
+        solve_in_place(operands[0].owned().transpose(), seed, columns);
         if !adjoints[0].is_empty() {
             let (left, right) = (view(seed, rows, columns), view(result, rows, columns).transpose());
             multiply(view_mut(adjoints[0], rows, rows), Accum::Add, -1.0, left, right);
@@ -124,7 +124,7 @@ fn solve_in_place(matrix: DMatrix<f64>, values: &mut [f64], columns: usize) {
 }
 
 fn log_determinant(operands: &[Matrix], result: &mut [f64]) {
-    let factors = owned(operands[0]).lu();
+    let factors = operands[0].owned().lu();
     let pivots = factors.lu_internal().iter().step_by(operands[0].rows + 1);
     result[0] = pivots.clone().map(|pivot| pivot.abs().ln()).sum();
     result[1] = pivots.fold(factors.p().determinant(), |sign: f64, pivot| sign * pivot.signum());
@@ -135,12 +135,8 @@ fn log_determinant_reverse(operands: &[Matrix], _: &[f64], result_adjoint: &[f64
         return;
     }
     // The slopes are the transposed inverse, which is the inverse as nalgebra lays it out.
-    match owned(operands[0]).lu().try_inverse() {
+    match operands[0].owned().lu().try_inverse() {
         Some(inverse) => add_scaled(adjoints[0], result_adjoint[0], inverse.as_slice()),
         None => adjoints[0].fill(f64::NAN),
     }
-}
-
-fn owned(matrix: Matrix) -> DMatrix<f64> {
-    DMatrix::from_row_slice(matrix.rows, matrix.columns, matrix.values)
 }

@@ -1,7 +1,10 @@
 //! Each routine against an identity, and each reverse rule against finite differences.
 
 use nalgebra::DMatrix;
-use ppl_linalg::{CHOLESKY, LOG_DETERMINANT, Matrix, MatrixRoutine, PRODUCT, SOLVE, SOLVE_LOWER, SYMMETRIC_EIGEN};
+use ppl_linalg::{
+    CHOLESKY, LOG_DETERMINANT, Matrix, MatrixRoutine, PRODUCT, PSEUDOINVERSE, QR_BASIS, SINGULAR_DECOMPOSITION, SOLVE,
+    SOLVE_LOWER, SYMMETRIC_EIGEN,
+};
 
 type Dense = DMatrix<f64>;
 
@@ -150,6 +153,96 @@ fn repeated_eigenvalues_have_finite_slopes() {
     assert_eq!(adjoint, [1.0, 0.0, 0.0, 1.0]);
 }
 
+const SHAPES: [(usize, usize); 10] = [(0, 0), (0, 3), (3, 0), (1, 1), (1, 4), (4, 1), (5, 5), (7, 3), (3, 7), (40, 17)];
+
+/// Matrices of rank 0, 1 and 2, with zero columns and repeated ones.
+fn deficient() -> [Dense; 5] {
+    let low = random(6, 2, 10) * random(2, 4, 11);
+    [Dense::zeros(3, 2), Dense::repeat(3, 3, 1.0), low.transpose(), low.clone().insert_column(1, 0.0), low]
+}
+
+#[track_caller]
+fn assert_orthonormal(basis: &Dense) {
+    assert_close(&basis.tr_mul(basis), &Dense::identity(basis.ncols(), basis.ncols()));
+}
+
+#[test]
+fn a_qr_basis_makes_its_matrix_triangular() {
+    let check = |matrix: &Dense, basis: Dense| {
+        let triangle = basis.tr_mul(matrix).map_with_location(|i, j, value| if i > j { 0.0 } else { value });
+        assert_orthonormal(&basis);
+        assert_close(&(basis * &triangle), matrix);
+        assert!((0..triangle.nrows().min(triangle.ncols())).all(|k| triangle[(k, k)] > -1e-14));
+    };
+    for (rows, columns) in SHAPES {
+        for width in [rows.min(columns), rows] {
+            for matrix in [random(rows, columns, 12), Dense::identity(rows, columns)] {
+                check(&matrix, checked(&QR_BASIS, std::slice::from_ref(&matrix), rows, width));
+            }
+        }
+    }
+    for matrix in deficient() {
+        check(&matrix, run(&QR_BASIS, std::slice::from_ref(&matrix), matrix.nrows(), matrix.nrows()));
+    }
+}
+
+#[test]
+fn singular_vectors_are_orthonormal_and_rebuild_the_matrix() {
+    type Runner = fn(&MatrixRoutine, &[Dense], usize, usize) -> Dense;
+    let generic = SHAPES.map(|(rows, columns)| (random(rows, columns, 13), checked as Runner));
+    for (matrix, run) in generic.into_iter().chain(deficient().map(|matrix| (matrix, run as Runner))) {
+        let (rows, columns) = matrix.shape();
+        let result = run(&SINGULAR_DECOMPOSITION, std::slice::from_ref(&matrix), 1 + rows + columns, rows.min(columns));
+        let (values, left, right) = (result.row(0).transpose(), result.rows(1, rows), result.rows(1 + rows, columns));
+        assert!(values.iter().chain(&[0.0]).is_sorted_by(|a, b| a >= b));
+        assert_orthonormal(&left.into());
+        assert_orthonormal(&right.into());
+        assert_close(&(left * Dense::from_diagonal(&values) * right.transpose()), &matrix);
+    }
+}
+
+#[test]
+fn singular_vectors_and_full_bases_have_the_signs_that_stan_gives() {
+    // The starts of the first rows from Eigen 3.4, which Stan calls.
+    let cases: [(usize, usize, &[f64], &[f64]); 3] = [
+        (4, 4, &[-0.0850578746705, 0.7878873132429, 0.5559520405665, 0.2508307560434], &[-0.6423822326628]),
+        (
+            5,
+            3,
+            &[-0.1631266638912, -0.0177308209373, 0.8637196585604],
+            &[-0.5337114151957, 0.6477054791288, -0.2618512491154, -0.2186368630843, 0.4233929416436],
+        ),
+        (3, 5, &[-0.2429409833521, 0.4270021032741, -0.8710045249064], &[-0.7797803267752, 0.6158521955079]),
+    ];
+    for (rows, columns, left, basis) in cases {
+        let entry = |i: usize, j: usize| ((i * i + 3 * j * j + i * j) as f64).sin();
+        let matrix = [Dense::from_fn(rows, columns, |i, j| entry(i + 1, j + 1))];
+        let singular = run(&SINGULAR_DECOMPOSITION, &matrix, 1 + rows + columns, rows.min(columns));
+        for (found, row, expected) in [(singular, 1, left), (run(&QR_BASIS, &matrix, rows, rows), 0, basis)] {
+            let expected = Dense::from_row_slice(1, expected.len(), expected);
+            assert_close(&found.view((row, 0), expected.shape()).into(), &expected);
+        }
+    }
+}
+
+#[test]
+fn a_pseudoinverse_meets_the_four_conditions_of_penrose() {
+    let check = |matrix: &Dense, inverse: Dense| {
+        let (left, right) = (matrix * &inverse, &inverse * matrix);
+        assert_close(&(&left * matrix), matrix);
+        assert_close(&(&right * &inverse), &inverse);
+        assert_close(&left.transpose(), &left);
+        assert_close(&right.transpose(), &right);
+    };
+    for (rows, columns) in SHAPES {
+        let matrix = random(rows, columns, 14);
+        check(&matrix, checked(&PSEUDOINVERSE, std::slice::from_ref(&matrix), columns, rows));
+    }
+    for matrix in deficient() {
+        check(&matrix, run(&PSEUDOINVERSE, std::slice::from_ref(&matrix), matrix.ncols(), matrix.nrows()));
+    }
+}
+
 #[test]
 fn no_answer_is_all_nan() {
     for size in [2, 7, 150] {
@@ -160,6 +253,9 @@ fn no_answer_is_all_nan() {
             run(&CHOLESKY, &[-covariance(size)], size, size),
             run(&CHOLESKY, std::slice::from_ref(&zero), size, size),
             run(&CHOLESKY, std::slice::from_ref(&unknown), size, size),
+            run(&QR_BASIS, std::slice::from_ref(&unknown), size, size),
+            run(&SINGULAR_DECOMPOSITION, std::slice::from_ref(&unknown), 2 * size + 1, size),
+            run(&PSEUDOINVERSE, std::slice::from_ref(&unknown), size, size),
             run(&SYMMETRIC_EIGEN, &[unknown], size + 1, size),
             run(&SOLVE_LOWER, &[zero.clone(), right.clone()], size, 2),
             run(&SOLVE, &[zero, right], size, 2),
