@@ -136,7 +136,8 @@ impl Parameter {
         let (once, mapped) = match self.takes {
             Takes::Only => (false, false),
             Takes::Flat => (actual.axes() > 0 && holds_right_numbers, false),
-            Takes::Each => (false, in_distribution && actual.entry().is_some_and(|entry| self.ty.accepts(entry))),
+            Takes::Each if in_distribution => (false, actual.entry().is_some_and(|entry| self.ty.accepts(entry))),
+            Takes::Each => (false, self.ty.accepts(actual.element())),
             Takes::Any if in_distribution => (actual.is_vector(), actual.entry().is_some_and(Type::is_vector)),
             Takes::Any => (actual.axes() == 1 && holds_right_numbers, false),
             Takes::Plain if !self.ty.is_scalar() || !holds_right_numbers => (false, false),
@@ -183,7 +184,8 @@ impl Signature {
             Some(shape) => (Mapping::Each, shape.clone()),
             None if cost.mapped == 0 => (Mapping::Once, returns),
             None if vectorisation == Vectorisation::Summed => (Mapping::Sum, returns),
-            None => (Mapping::Each, self.returns.clone().in_arrays(1)),
+            None if vectorisation == Vectorisation::Drawn => (Mapping::Each, self.returns.clone().in_arrays(1)),
+            None => (Mapping::Each, self.returns.clone().in_arrays(arguments[0].array_dimensions())),
         };
         Ok(Fit { cost, mapping, result })
     }

@@ -158,18 +158,19 @@ impl<'p> Lowerer<'p> {
 
     /// Maps a function that gives containers over an array. Only the first result says how large the whole is.
     fn collect_containers(&mut self, application: &Application<'p>, ty: &Type) -> Value {
-        let (meeting, count) = (self.meeting(ty), application.sizes[0]);
-        let empty = self.allocate(&vec![Reg::ZERO; ty.axes()], kind(ty));
+        let (meeting, outer) = (self.meeting(ty), &application.sizes[..]);
+        let empty = self.allocate(&[outer, &vec![Reg::ZERO; ty.axes() - outer.len()]].concat(), kind(ty));
         self.deliver(&meeting, Value::View(empty));
-        self.count(Reg::ZERO, count, |this, index| {
-            let entry = this.apply(application, &[index]);
+        self.for_each(outer, &mut |this, indices| {
+            let entry = this.apply(application, indices);
             let start = |this: &mut Self| {
-                let whole = this.allocate(&[&[count], &entry.sizes()[..]].concat(), kind(ty));
+                let whole = this.allocate(&[outer, &entry.sizes()].concat(), kind(ty));
                 this.deliver(&meeting, Value::View(whole));
             };
-            this.branch(index, |_| {}, start);
+            let is_later = indices.iter().fold(Reg::ZERO, |sum, &index| this.op(Op::Add, &[sum, index]));
+            this.branch(is_later, |_| {}, start);
             let whole = this.received(&meeting).view();
-            let target = this.subview(&whole, &[index]);
+            let target = this.subview(&whole, indices);
             let names = || ["the first result".into(), "another".into()];
             this.require_same_sizes([&target.sizes(), &entry.sizes()], application.call.span, names);
             this.copy_into(&target, &entry);
