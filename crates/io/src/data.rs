@@ -1,10 +1,38 @@
 //! A model's data: named arrays of numbers, before any declaration gives them a type.
 
+mod file;
+mod write;
+
 use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use self::file::{DataFile, FileError};
+use crate::scanner::scan;
+use crate::{Labels, json};
+
+/// The most values that may come of a short text, a compressed file or a factor's dummies: 2 GiB of them.
+pub const MAX_VALUES: usize = 1 << 28;
+
+pub(crate) type Variables = BTreeMap<String, Result<Array, Malformed>>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Data {
-    variables: BTreeMap<String, Result<Array, Malformed>>,
+    variables: Variables,
+    pub labels: Labels,
+    /// For each variable that came from a table.
+    pub origins: BTreeMap<String, Origin>,
+}
+
+/// The cells that a variable was taken from.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub file: String,
+    /// One for each position on its second axis, or one in all.
+    pub headings: Vec<String>,
+    /// One for each position on its first axis.
+    pub rows: Arc<[u32]>,
+    /// The positions and values of the least and the greatest in an array of ints.
+    pub extremes: Vec<(usize, f64)>,
 }
 
 /// Numbers in row-major order. A scalar has no `dims`; `[]` has `[0]`, whatever shape it stands for.
@@ -14,7 +42,7 @@ pub struct Array {
     pub values: Vec<f64>,
 }
 
-/// A variable that is valid JSON but not an array of numbers. It is an error only if the model declares it.
+/// A variable that is valid in its format but not an array of numbers. It is an error only if the model declares it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("`{element}` {problem}")]
 pub struct Malformed {
@@ -36,7 +64,29 @@ pub struct DataError {
 impl Data {
     /// Reads CmdStan's JSON.
     pub fn from_json(text: &str) -> Result<Data, DataError> {
-        crate::json::read_variables(text).map(|variables| Data { variables })
+        scan(&mut text.as_bytes(), json::read_variables).map(Self::from)
+    }
+
+    /// One variable, from its value in JSON.
+    pub fn from_json_value(name: &str, text: &str) -> Result<Data, DataError> {
+        scan(&mut text.as_bytes(), |scanner| json::read_value(scanner, name)).map(Self::from)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Result<Array, Malformed>> {
+        self.variables.get(name)
+    }
+
+    pub fn insert(&mut self, name: &str, array: Array) {
+        self.variables.insert(name.into(), Ok(array));
+    }
+
+    /// Adds the variables of `other`, in place of any with the same names.
+    pub fn extend(&mut self, other: Data) {
+        self.variables.extend(other.variables);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.variables.is_empty()
     }
 
     /// The variables not yet taken, in alphabetical order.
@@ -57,7 +107,17 @@ impl Data {
     }
 }
 
+impl From<Variables> for Data {
+    fn from(variables: Variables) -> Self {
+        Self { variables, ..Self::default() }
+    }
+}
+
 impl Array {
+    pub fn scalar(value: f64) -> Self {
+        Self { dims: Vec::new(), values: vec![value] }
+    }
+
     fn part_of_pairs(&self, name: &str, part: usize) -> Result<Array, Malformed> {
         match self.dims.split_last() {
             Some((0, _)) => Ok(self.clone()),

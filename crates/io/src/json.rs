@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::data::Variables;
+use crate::scanner::{Scanner, excerpt, is_in_word};
 use crate::{Array, DataError, Malformed};
 
 const MAX_NESTING: usize = 100;
@@ -11,36 +13,37 @@ const OBJECT: &str = "is an object, not a number or an array";
 /// Each member of a tuple repeats its name, so a long one would multiply the memory.
 const MAX_TUPLE_NAME: usize = 256;
 
-pub(crate) fn read_variables(text: &str) -> Result<BTreeMap<String, Result<Array, Malformed>>, DataError> {
-    let mut reader = Reader { text: text.trim_start_matches('\u{feff}'), at: 0 };
-    let mut variables = BTreeMap::new();
-    reader.expect(b'{', "`{`, to start an object of variables such as {\"N\": 2, \"y\": [0, 1]}")?;
-    reader.members(|reader, name, start| {
-        let mut variable = Variable::new(&name);
-        reader.value(&mut variable)?;
-        for (name, array) in variable.finish_with_members(name.clone()) {
-            if variables.insert(name.clone(), array).is_some() {
-                return Err(reader.error_at(start, format!("`{name}` is given twice")));
-            }
+pub(crate) fn read_variables(scanner: &mut Scanner) -> Result<Variables, DataError> {
+    let mut variables = Variables::new();
+    scanner.expect(b'{', "`{`, to start an object of variables such as {\"N\": 2, \"y\": [0, 1]}")?;
+    scanner.members(|scanner, name| {
+        if variables.contains_key(&name) {
+            scanner.at = scanner.at.saturating_sub(name.len() + 2);
+            return Err(scanner.error(format!("`{}` is given twice", excerpt(&name))));
         }
+        variables.extend(scanner.colon()?.variable(name)?);
         Ok(())
     })?;
-    match reader.peek() {
-        None => Ok(variables),
-        Some(_) => Err(reader.unexpected("the end of the file")),
+    scanner.end().map(|()| variables)
+}
+
+/// One value on its own, under the name `name`.
+pub(crate) fn read_value(scanner: &mut Scanner, name: &str) -> Result<Variables, DataError> {
+    let variables = scanner.variable(name.into())?;
+    scanner.end().map(|()| variables.into_iter().collect())
+}
+
+impl Scanner<'_> {
+    fn variable(&mut self, name: String) -> Result<Vec<(String, Result<Array, Malformed>)>, DataError> {
+        let mut variable = Variable::new(&name);
+        self.value(&mut variable)?;
+        Ok(variable.finish_with_members(name.clone()))
     }
-}
 
-struct Reader<'a> {
-    text: &'a str,
-    at: usize,
-}
-
-impl<'a> Reader<'a> {
     fn value(&mut self, variable: &mut Variable) -> Result<(), DataError> {
         match self.peek() {
             Some(b'[' | b'{') if variable.depth + variable.path.len() >= MAX_NESTING => {
-                return Err(self.error_at(self.at, format!("the nesting is deeper than {MAX_NESTING} levels")));
+                return Err(self.error(format!("the nesting is deeper than {MAX_NESTING} levels")));
             }
             Some(b'[') => {
                 self.at += 1;
@@ -58,7 +61,7 @@ impl<'a> Reader<'a> {
             }
             Some(b'{') => {
                 self.at += 1;
-                self.members(|reader, key, _| reader.tuple_member(variable, &key))?;
+                self.members(|reader, key| reader.colon()?.tuple_member(variable, &key))?;
                 if variable.members.is_empty() {
                     variable.spoil(|| OBJECT.into());
                 }
@@ -99,11 +102,8 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Reads the rest of an object. `read` gets each key and its offset, and reads the value.
-    fn members(
-        &mut self,
-        mut read: impl FnMut(&mut Self, String, usize) -> Result<(), DataError>,
-    ) -> Result<(), DataError> {
+    /// Reads the rest of an object. `read` gets each key, and reads the colon and the value.
+    fn members(&mut self, mut read: impl FnMut(&mut Self, String) -> Result<(), DataError>) -> Result<(), DataError> {
         if self.eat(b'}') {
             return Ok(());
         }
@@ -111,35 +111,38 @@ impl<'a> Reader<'a> {
             if self.peek() != Some(b'"') {
                 return Err(self.unexpected("a name in double quotes"));
             }
-            let start = self.at;
             let name = self.string()?;
-            self.expect(b':', "`:`")?;
-            read(self, name, start)?;
+            read(self, name)?;
             if !self.eat(b',') {
                 return self.expect(b'}', "`,` or `}`");
             }
         }
     }
 
+    fn colon(&mut self) -> Result<&mut Self, DataError> {
+        self.expect(b':', "`:`").map(|()| self)
+    }
+
+    fn end(&mut self) -> Result<(), DataError> {
+        self.peek().map_or(Ok(()), |_| Err(self.unexpected("the end of the file")))
+    }
+
     fn string(&mut self) -> Result<String, DataError> {
-        let mut strings = serde_json::Deserializer::from_str(&self.text[self.at..]).into_iter::<String>();
-        let Some(Ok(string)) = strings.next() else {
-            return Err(self.error_at(self.at, "this text has no closing `\"`, or has a bad escape".into()));
-        };
-        self.at += strings.byte_offset();
+        let length = self.quoted_length()?;
+        let string = serde_json::from_slice(&self.rest()[..length])
+            .map_err(|_| self.error("this text is not UTF-8, or has a line break or a bad escape".into()))?;
+        self.at += length;
         Ok(string)
     }
 
     /// A number, a truth value, or `None` for null.
+    #[inline]
     fn literal(&mut self) -> Result<Option<f64>, DataError> {
-        if let Ok((value, length)) = fast_float2::parse_partial::<f64, _>(&self.text.as_bytes()[self.at..]) {
-            if value.is_infinite() && self.word().contains(|c: char| c.is_ascii_digit()) {
-                return Err(self.error_at(self.at, format!("`{}` is too large for a real", excerpt(self.word()))));
-            }
-            if !self.text.as_bytes().get(self.at + length).is_some_and(|&next| is_in_word(next.into())) {
-                self.at += length;
-                return Ok(Some(value));
-            }
+        if let Some((value, length)) = self.number()?
+            && !self.rest().get(length).is_some_and(|&next| is_in_word(next))
+        {
+            self.at += length;
+            return Ok(Some(value));
         }
         let value = match self.word() {
             "true" => Some(1.0),
@@ -149,58 +152,6 @@ impl<'a> Reader<'a> {
         };
         self.at += self.word().len();
         Ok(value)
-    }
-
-    fn word(&self) -> &'a str {
-        self.text[self.at..].split(|c| !is_in_word(c)).next().unwrap_or_default()
-    }
-
-    /// The next byte that is not white space.
-    fn peek(&mut self) -> Option<u8> {
-        let bytes = self.text.as_bytes();
-        while bytes.get(self.at)?.is_ascii_whitespace() {
-            self.at += 1;
-        }
-        Some(bytes[self.at])
-    }
-
-    fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == Some(byte);
-        self.at += usize::from(found);
-        found
-    }
-
-    fn expect(&mut self, byte: u8, expected: &str) -> Result<(), DataError> {
-        if self.eat(byte) { Ok(()) } else { Err(self.unexpected(expected)) }
-    }
-
-    #[cold]
-    fn unexpected(&self, expected: &str) -> DataError {
-        let found = match (self.word(), self.text[self.at..].chars().next()) {
-            (_, None) => "the end of the file".into(),
-            ("", Some(symbol)) if symbol.is_ascii_graphic() => format!("`{symbol}`"),
-            ("", Some(symbol)) => format!("`{}` (U+{:04X})", symbol.escape_debug(), u32::from(symbol)),
-            (word, _) => format!("`{}`", excerpt(word)),
-        };
-        self.error_at(self.at, format!("expected {expected}, but found {found}"))
-    }
-
-    #[cold]
-    fn error_at(&self, offset: usize, message: String) -> DataError {
-        let before = &self.text[..offset];
-        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-        DataError { message, line: before.matches('\n').count() + 1, column }
-    }
-}
-
-fn is_in_word(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '.' | '+' | '-' | '_')
-}
-
-fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(40) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.into(),
     }
 }
 
