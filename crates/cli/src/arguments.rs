@@ -8,6 +8,7 @@ use ppl_infer::{MAX_DEPTH, MetricKind, Settings};
 use ppl_model::Stage;
 use ppl_stats::{Interval, IntervalKind};
 
+use crate::data_arguments::DataArguments;
 use crate::new_fit::FitArguments;
 
 /// The summary holds a whole column in memory, several times over.
@@ -38,9 +39,8 @@ pub enum Command {
 pub struct ModelArguments {
     /// A .model or .stan file
     pub model: PathBuf,
-    /// The model's data, in CmdStan's JSON
-    #[arg(long, short, value_name = "FILE")]
-    pub data: Option<PathBuf>,
+    #[command(flatten)]
+    pub data: DataArguments,
 }
 
 #[derive(Args)]
@@ -118,7 +118,7 @@ pub struct TableArguments {
     /// The posterior mass inside the interval
     #[arg(long, default_value_t = 0.95, value_parser = fraction)]
     mass: f64,
-    /// Show only these variables or elements, such as 'mu,theta[2]'
+    /// Show only these variables or elements, such as 'mu,theta[2],alpha[Hennepin]'
     #[arg(long, value_name = "NAMES")]
     pub variables: Vec<String>,
     /// Show every column, however many there are

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ppl_io::FitError;
+use ppl_io::{FileError, FitError};
 use ppl_model::{Diagnostic, Sources};
 
 pub struct Failure {
@@ -25,6 +25,12 @@ impl From<Diagnostic> for Failure {
 impl From<ppl_model::Error> for Failure {
     fn from(error: ppl_model::Error) -> Self {
         Self { sources: error.sources, diagnostics: error.diagnostics }
+    }
+}
+
+impl From<FileError> for Failure {
+    fn from(FileError { message, help }: FileError) -> Self {
+        Diagnostic { help, ..Diagnostic::new(message) }.into()
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use ppl_io::Data;
+use ppl_io::{Data, Run};
 use ppl_model::Program;
 
 use crate::arguments::ModelArguments;
@@ -18,31 +18,35 @@ pub struct Inputs {
     pub program: Program,
     /// Empty without `--data`.
     pub data: Data,
-    pub data_text: Option<String>,
     /// The time from source text to `program`.
     pub checking: Duration,
 }
 
 impl Inputs {
     pub fn load(arguments: &ModelArguments) -> Result<Self, Failure> {
-        let source = read_text(&arguments.model, "the model", MAX_MODEL_MEBIBYTES)?;
-        let start = Instant::now();
-        let program = Program::check(&arguments.model, source)?;
-        let mut inputs = Self { checking: start.elapsed(), program, data: Data::default(), data_text: None };
-        if let Some(path) = &arguments.data {
-            let (data, text) = read_variables(path, "the data")?;
-            (inputs.data, inputs.data_text) = (data, Some(text));
-        }
+        let mut inputs = Self::without_data(&arguments.model)?;
+        inputs.data = inputs.program.bind(&arguments.data.request())?;
         Ok(inputs)
     }
-}
 
-/// A file of CmdStan's JSON, with its text.
-pub fn read_variables(path: &Path, what: &str) -> Result<(Data, String), Failure> {
-    let text = read_text(path, what, MAX_JSON_MEBIBYTES)?;
-    let data = Data::from_json(&text)
-        .map_err(|error| Failure::new(format!("cannot read `{}` as JSON data: {error}", path.display())))?;
-    Ok((data, text))
+    /// The model, the data and the labels that the fit in `folder` was made from.
+    #[allow(dead_code)]
+    pub fn of_fit(folder: &Path, run: &Run) -> Result<Self, Failure> {
+        let damaged = || Failure::new(format!("the fit in `{}` does not hold its model", folder.display()));
+        let mut inputs = Self::without_data(&folder.join(&run.sources.first().ok_or_else(damaged)?.file))?;
+        if let Some(file) = &run.data {
+            inputs.data = Data::read(&folder.join(file))?;
+        }
+        inputs.data.labels = run.labels.clone();
+        Ok(inputs)
+    }
+
+    fn without_data(model: &Path) -> Result<Self, Failure> {
+        let source = read_text(model, "the model", MAX_MODEL_MEBIBYTES)?;
+        let start = Instant::now();
+        let program = Program::check(model, source)?;
+        Ok(Self { checking: start.elapsed(), program, data: Data::default() })
+    }
 }
 
 pub fn read_text(path: &Path, what: &str, max_mebibytes: u64) -> Result<String, Failure> {

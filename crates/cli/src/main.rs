@@ -1,6 +1,7 @@
 //! The `ppl` command. docs/commands.md describes its calls.
 
 mod arguments;
+mod data_arguments;
 mod failure;
 mod inputs;
 mod log_density;
@@ -63,16 +64,16 @@ fn run(command: &Command) -> Result<(), Failure> {
 fn check(arguments: &ModelArguments) -> Result<(), Failure> {
     let inputs = Inputs::load(arguments)?;
     let mut message = format!("{} is a valid model", arguments.model.display());
-    if let Some(path) = &arguments.data {
+    if arguments.data.is_given() {
         inputs.program.check_data(inputs.data, FIXED_SEED)?;
-        message += &format!(", and {} fits its declarations", path.display());
+        message += &format!(", and {} fits its declarations", arguments.data.description());
     }
     terminal::print(&(message + ".\n"))
 }
 
 fn summary(arguments: &SummaryArguments) -> Result<(), Failure> {
     let fit = Fit::open(&arguments.fit)?;
-    let chosen = report::choose(&fit.columns, &arguments.table.variables)?;
+    let chosen = report::choose(&fit.columns, &fit.run.labels, &arguments.table.variables)?;
     let rejected_outputs = fit.run.outcome.as_ref().map_or(0, |outcome| outcome.rejected_outputs);
     let mut analysis = Analysis::new(fit.run.clone(), rejected_outputs, arguments.table.interval());
     analysis.read_fit(fit)?;
@@ -85,6 +86,6 @@ fn summary(arguments: &SummaryArguments) -> Result<(), Failure> {
 
 fn compile(arguments: &CompileArguments) -> Result<(), Failure> {
     let inputs = Inputs::load(&arguments.files)?;
-    let data = arguments.files.data.is_some().then_some(inputs.data);
+    let data = arguments.files.data.is_given().then_some(inputs.data);
     terminal::print(&format!("{}\n", inputs.program.emit(arguments.emit, data)?.trim_end()))
 }

@@ -40,7 +40,7 @@ impl FitArguments {
         let own_files = inputs.program.sources().files().iter().filter(|file| !file.library);
         let inputs = ppl_io::Inputs {
             sources: own_files.map(|file| (file.path.as_path(), file.text.as_str())).collect(),
-            data: files.data.as_deref().zip(inputs.data_text.as_deref()),
+            data: &inputs.data,
         };
         let names = |list: &Vec<String>| {
             list.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()

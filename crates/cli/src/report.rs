@@ -1,13 +1,15 @@
 //! What a fit's draws say, as a table with a verdict or as JSON.
 
+mod labels;
 mod table;
 mod verdict;
 
-use ppl_io::{Block, Declaration, Fit, FitError, NutsSettings, Run, RunSettings, SAMPLER_COLUMNS, Verdict};
+use ppl_io::{Block, Declaration, Fit, FitError, Labels, NutsSettings, Run, RunSettings, SAMPLER_COLUMNS, Verdict};
 use ppl_model::Diagnostic;
 use ppl_stats::{Gathering, Interval, IntervalKind, Mode, Summary, energy_fraction, summarise};
 use serde::Serialize;
 
+use self::labels::{labelled, with_positions};
 use crate::arguments::TableArguments;
 use crate::failure::Failure;
 use crate::terminal::{Object, Real};
@@ -89,6 +91,11 @@ impl Analysis {
         if self.run.settings.draws < 4 { 0.0 } else { least }
     }
 
+    /// A column's name as the model writes it, with labels for its positions.
+    fn shown(&self, column: &str) -> String {
+        labelled(&self.run.labels, column)
+    }
+
     fn declaration(&self, column: &str) -> Option<&Declaration> {
         self.run.parameters.iter().find(|parameter| parameter.name == variable_of(column))
     }
@@ -114,18 +121,26 @@ fn is_summarised(column: &str) -> bool {
 }
 
 /// The places, among the summarised columns, of those that `--variables` asks for: all, if it is not given.
-pub fn choose(names: &[String], lists: &[String]) -> Result<Vec<usize>, Failure> {
+pub fn choose(names: &[String], labels: &Labels, lists: &[String]) -> Result<Vec<usize>, Failure> {
     let names: Vec<&String> = names.iter().filter(|name| is_summarised(name)).collect();
     let mut is_chosen = vec![lists.is_empty(); names.len()];
     for request in lists.iter().flat_map(|list| split_outside_brackets(list)) {
-        let dotted = request.replace(['[', ','], ".").replace([']', ' '], "");
+        let dotted =
+            with_positions(labels, request).unwrap_or_default().replace(['[', ','], ".").replace([']', ' '], "");
         let matches =
             |name: &str| name.strip_prefix(&dotted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
         if !names.iter().any(|name| matches(name)) {
             let mut known: Vec<&str> = names.iter().map(|name| variable_of(name)).collect();
             known.dedup();
             let message = format!("the fit has no variable or element `{request}`");
-            return Err(Diagnostic::new(message).help(format!("its variables are {}", listed(&known, 30))).into());
+            let variable = request.split('[').next().unwrap_or_default().trim();
+            let help = if labels.axes.contains_key(variable) {
+                let elements = names.iter().filter(|name| variable_of(name) == variable);
+                format!("it has {}", listed(&elements.map(|name| labelled(labels, name)).collect::<Vec<_>>(), 30))
+            } else {
+                format!("its variables are {}", listed(&known, 30))
+            };
+            return Err(Diagnostic::new(message).help(help).into());
         }
         is_chosen.iter_mut().zip(&names).for_each(|(is_chosen, name)| *is_chosen |= matches(name));
     }
@@ -133,10 +148,10 @@ pub fn choose(names: &[String], lists: &[String]) -> Result<Vec<usize>, Failure>
 }
 
 fn split_outside_brackets(list: &str) -> impl Iterator<Item = &str> {
-    let mut is_inside = false;
+    let mut depth = 0usize;
     list.split(move |c| {
-        is_inside = c == '[' || is_inside && c != ']';
-        c == ',' && !is_inside
+        depth = (depth + usize::from(c == '[')).saturating_sub(usize::from(c == ']'));
+        c == ',' && depth == 0
     })
 }
 
@@ -154,6 +169,9 @@ pub fn text(analysis: &Analysis, chosen: &[usize], arguments: &TableArguments) -
 #[derive(Serialize)]
 pub struct Json<'a> {
     variables: Object<'a, Object<'a, Real>>,
+    /// The chosen columns whose positions have labels.
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    labels: Object<'a, String>,
     interval: &'static str,
     mass: f64,
     chains: usize,
@@ -182,8 +200,11 @@ pub fn json<'a>(analysis: &'a Analysis, chosen: &[usize]) -> Json<'a> {
         ];
         (name.as_str(), Object(figures.map(|(key, value)| (key, Real(value))).into()))
     };
+    let names = chosen.iter().map(|&place| analysis.columns[place].name.as_str());
+    let labels = names.filter(|name| analysis.run.labels.axes.contains_key(variable_of(name)));
     let findings = analysis.findings();
     Json {
+        labels: Object(labels.map(|name| (name, analysis.shown(name))).collect()),
         variables: Object(chosen.iter().map(member).collect()),
         interval: match analysis.interval.kind {
             IntervalKind::EqualTailed => "equal-tailed",

@@ -8,14 +8,16 @@ use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use ppl_infer::{Sampler, Settings};
-use ppl_io::{Block, FitError, Method, NewFit, NutsSettings, Outcome, Restart, Run, RunSettings, Timings, Tuning};
+use ppl_io::{
+    Block, Data, FitError, Method, NewFit, NutsSettings, Outcome, Restart, Run, RunSettings, Timings, Tuning,
+};
 use ppl_model::{Diagnostic, Kind, Model};
 
 use self::recorder::Recorder;
 use self::stop::Stop;
 use crate::arguments::{MAX_DRAWS, SampleArguments};
 use crate::failure::Failure;
-use crate::inputs::{self, Inputs};
+use crate::inputs::Inputs;
 use crate::report::{self, Analysis, DRAWS_BUDGET};
 use crate::{new_fit, render, terminal};
 
@@ -31,13 +33,13 @@ pub fn run(arguments: &SampleArguments) -> Result<(), Failure> {
     let inputs = Inputs::load(&arguments.files)?;
     let mut fit = arguments.fit.create(&arguments.files, &inputs, run_settings(arguments))?;
     let seed = fit.run().seed;
-    let Inputs { program, data, checking, .. } = { inputs };
+    let Inputs { program, data, checking } = inputs;
     timings.load_seconds = lap() - checking.as_secs_f64();
 
     let model = program.compile(data, seed)?;
     render::warnings(program.sources(), model.warnings());
     let columns = new_fit::describe(&mut fit, &model)?;
-    let chosen = report::choose(&columns.names, &arguments.table.variables)?;
+    let chosen = report::choose(&columns.names, &fit.run().labels, &arguments.table.variables)?;
     let starts = arguments.init.iter().map(|path| read_start(&model, path)).collect::<Result<_, _>>()?;
     timings.compile_seconds = lap() + checking.as_secs_f64();
 
@@ -99,7 +101,7 @@ fn run_settings(arguments: &SampleArguments) -> RunSettings {
 }
 
 fn read_start(model: &Model, path: &Path) -> Result<Vec<f64>, Failure> {
-    let (values, _) = inputs::read_variables(path, "the initial values")?;
+    let values = Data::read(path)?;
     let is_known = |name: &str| model.variables().iter().any(|variable| variable.name == name);
     if let Some(name) = values.names().find(|name| !is_known(name)) {
         let parameters = model.variables().iter().filter(|variable| variable.kind == Kind::Parameter);

@@ -64,6 +64,12 @@ impl Serialize for Real {
 /// A JSON object whose members keep their order.
 pub struct Object<'a, T>(pub Vec<(&'a str, T)>);
 
+impl<T> Object<'_, T> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
 impl<T: Serialize> Serialize for Object<'_, T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))

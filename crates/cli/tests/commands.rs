@@ -145,7 +145,7 @@ fn a_fit_is_not_overwritten_by_accident() {
     folder.check(1, &format!("{COIN} -o . --force"), &["is not a fit"]);
     folder.check(1, "sample coin.model -d wrong.json -o coin-fit --force", &["heads"]);
     assert!(
-        draws == folder.read("coin-fit/chain-1.csv") && folder.read("coin.json") == folder.read("coin-fit/data.json")
+        draws == folder.read("coin-fit/chain-1.csv") && folder.read("coin-fit/data.json").contains("\"flips\": 10,")
     );
     folder.run(0, &format!("{COIN} -o coin-fit --force --chains 2"));
     assert!(!folder.path("coin-fit/chain-3.csv").exists());
@@ -271,7 +271,7 @@ fn wrong_initial_values_are_named() {
     folder.check(1, &format!("{COIN} --init outside.json"), &["`chance` breaks its constraint", "1.5", "coin.model:"]);
     folder.check(1, &format!("{COIN} --init long.json"), &["`chance` has size [2]"]);
     folder.check(1, &format!("{COIN} --init typo.json"), &["`chanse`", "the parameters are chance"]);
-    folder.check(1, &format!("{COIN} --init absent.json"), &["cannot read the initial values"]);
+    folder.check(1, &format!("{COIN} --init absent.json"), &["cannot read `absent.json`"]);
 }
 
 #[test]

@@ -118,6 +118,15 @@ impl Array {
         Self { dims: Vec::new(), values: vec![value] }
     }
 
+    /// `[]` has any empty shape. R does not tell a scalar from a list of one, so either stands for the other.
+    pub fn has_shape(&self, sizes: &[usize]) -> bool {
+        match self.values.len() {
+            0 => sizes.contains(&0),
+            1 if self.dims.len() <= 1 => sizes.iter().all(|&size| size == 1),
+            _ => self.dims == sizes,
+        }
+    }
+
     fn part_of_pairs(&self, name: &str, part: usize) -> Result<Array, Malformed> {
         match self.dims.split_last() {
             Some((0, _)) => Ok(self.clone()),

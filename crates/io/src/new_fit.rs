@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::fit::{failed_to, read_run};
 use crate::run::{FORMAT, RUN_FILE, chain_file};
-use crate::{ChainWriter, FORMAT_VERSION, FitError, Outcome, Run, RunSettings, StoredSource};
+use crate::{ChainWriter, Data, FORMAT_VERSION, FitError, Outcome, Run, RunSettings, StoredSource};
 
 const MODEL_FOLDER: &str = "model";
 const RUN_DRAFT: &str = ".run.json";
@@ -20,11 +20,11 @@ pub enum Destination<'a> {
     FreeName(&'a Path),
 }
 
-/// The path and text of each file that a run reads.
+/// What a run reads.
 pub struct Inputs<'a> {
-    /// The model first.
+    /// The path and text of each of the model's files, its own first.
     pub sources: Vec<(&'a Path, &'a str)>,
-    pub data: Option<(&'a Path, &'a str)>,
+    pub data: &'a Data,
 }
 
 /// A fit being written. Dropping it unfinished removes what it wrote.
@@ -54,7 +54,8 @@ impl NewFit {
             seed,
             settings,
             sources: place_sources(&inputs.sources)?,
-            data: inputs.data.map(|_| DATA_FILE.into()),
+            data: (!inputs.data.is_empty()).then(|| DATA_FILE.into()),
+            labels: inputs.data.labels.clone(),
             parameters: Vec::new(),
             tuning: None,
             outcome: None,
@@ -66,15 +67,17 @@ impl NewFit {
             let hidden = tempfile::Builder::new().prefix(".new-").tempdir_in(&folder);
             working = hidden.map_err(failed_to("write in", &folder))?.keep();
         }
-        let files = || inputs.sources.iter().chain(&inputs.data);
-        let input_paths = files().filter_map(|(path, _)| path.canonicalize().ok()).collect();
+        let input_paths = inputs.sources.iter().filter_map(|(path, _)| path.canonicalize().ok()).collect();
         let owns_working = is_new || replaced.is_some();
         let fit = Self { folder, working, owns_working, replaced, input_paths, run, is_finished: false };
         fit.write_run(&fit.working)?;
-        for (name, (_, text)) in fit.run.input_files().zip(files()) {
+        for (name, (_, text)) in fit.run.input_files().zip(&inputs.sources) {
             let path = fit.working.join(name);
             make_parent(&path)?;
             fs::write(&path, text).map_err(failed_to("write", &path))?;
+        }
+        if let Some(path) = fit.run.data.as_ref().map(|name| fit.working.join(name)) {
+            fs::File::create(&path).and_then(|file| inputs.data.write_json(file)).map_err(failed_to("write", &path))?;
         }
         Ok(fit)
     }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Labels;
+
 pub const FORMAT_VERSION: u32 = 1;
 pub(crate) const FORMAT: &str = "ppl-fit";
 pub(crate) const RUN_FILE: &str = "run.json";
@@ -15,8 +17,10 @@ pub struct Run {
     pub settings: RunSettings,
     /// The model first, then the files that it includes.
     pub sources: Vec<StoredSource>,
-    /// The name of the data's copy in the fit.
+    /// The name of the file in the fit that holds the data.
     pub data: Option<String>,
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
     #[serde(default)]
     pub parameters: Vec<Declaration>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

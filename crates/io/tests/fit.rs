@@ -14,7 +14,7 @@ const WIDTH: usize = 20;
 fn start(destination: Destination, chains: usize, rows: &[[f64; WIDTH]]) -> Result<NewFit, FitError> {
     let inputs = Inputs {
         sources: vec![(Path::new("work/a.model"), "model"), (Path::new("work/../shared/b.model"), "included")],
-        data: Some((Path::new("a.json"), "{}")),
+        data: &ppl_io::Data::from_json(r#"{"N": 1}"#).unwrap(),
     };
     let draws = rows.len();
     let settings = RunSettings::new(Method::Nuts(Default::default()), chains, draws, Vec::new());

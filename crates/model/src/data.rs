@@ -26,9 +26,8 @@ pub fn read(lowered: &Lowered, mut data: Data) -> Result<Vec<Global>, Report> {
 
 fn fit(variable: &Variable, sizes: &[usize], array: Array) -> Result<Vec<f64>, String> {
     let name = &variable.name;
-    if array.dims != sizes && !(array.values.is_empty() && sizes.contains(&0)) {
+    if !array.has_shape(sizes) {
         let advice = match (sizes, &array.dims[..]) {
-            ([1], []) => "\nwrite it in brackets",
             ([rows, columns], [first, second]) if (rows, columns) == (second, first) => "\nlist it row by row",
             _ => "",
         };

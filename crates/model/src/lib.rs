@@ -17,6 +17,7 @@ mod engine;
 mod error;
 mod listing;
 mod model;
+mod origins;
 mod profile;
 mod transform;
 mod unconstrain;
@@ -25,6 +26,7 @@ mod warnings;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use ppl_bind::{Levels, Request};
 use ppl_check::tree;
 pub use ppl_grammar::{Diagnostic, Label, SourceFile, Sources, Span};
 use ppl_io::Data;
@@ -34,6 +36,7 @@ use ppl_lower::Lowered;
 use crate::engine::Engine;
 pub use crate::error::Error;
 pub use crate::model::{Evaluator, Kind, Model, Variable};
+use crate::origins::Origins;
 
 pub use crate::profile::{Obstacle, Profile, StatementProfile, Treatment};
 
@@ -57,6 +60,11 @@ impl Program {
         &self.sources
     }
 
+    /// Reads data files, and binds the columns of tables to the declarations.
+    pub fn bind(&self, request: &Request) -> Result<Data, Error> {
+        with_deep_stack(|| ppl_bind::bind(&self.tree, request)).map_err(|fault| Error::new(&self.sources, fault))
+    }
+
     /// Checks the data against its declarations, and runs the transformed data.
     pub fn check_data(&self, data: Data, seed: u64) -> Result<(), Error> {
         with_deep_stack(|| self.load(&self.lower()?, data, seed).map(drop))
@@ -65,10 +73,17 @@ impl Program {
     /// `seed` is for the draws in transformed data.
     pub fn compile(&self, data: Data, seed: u64) -> Result<Model, Error> {
         with_deep_stack(|| {
-            let lowered = self.lower()?;
+            let (lowered, origins) = (self.lower()?, Origins(data.origins.clone()));
             let globals = self.load(&lowered, data, seed)?;
             let engine = Engine::new(&lowered, &globals);
-            Model::new(self.sources.clone(), lowered, globals, engine, warnings::find(&self.tree, &self.sources))
+            Model::new(
+                self.sources.clone(),
+                lowered,
+                globals,
+                origins,
+                engine,
+                warnings::find(&self.tree, &self.sources),
+            )
         })
     }
 
@@ -92,9 +107,10 @@ impl Program {
     }
 
     fn load(&self, lowered: &Lowered, data: Data, seed: u64) -> Result<Vec<Global>, Error> {
+        let origins = Origins(data.origins.clone());
         data::read(lowered, data)
             .and_then(|globals| transform::transform_data(lowered, globals, seed))
-            .map_err(|report| Error::from_report(&self.sources, report))
+            .map_err(|report| origins.locate(Error::from_report(&self.sources, report)))
     }
 }
 

@@ -11,12 +11,14 @@ use ppl_math::Rng;
 use ppl_math::hierarchy::Hierarchy;
 
 use crate::engine::{Engine, Worker};
+use crate::origins::Origins;
 use crate::{Error, with_deep_stack};
 
 pub struct Model {
     sources: Arc<Sources>,
     lowered: Lowered,
     globals: Vec<Global>,
+    origins: Origins,
     pub(crate) engine: Engine,
     variables: Vec<Variable>,
     warnings: Vec<Diagnostic>,
@@ -47,6 +49,7 @@ impl Model {
         sources: Arc<Sources>,
         lowered: Lowered,
         globals: Vec<Global>,
+        origins: Origins,
         engine: Engine,
         warnings: Vec<Diagnostic>,
     ) -> Result<Self, Error> {
@@ -62,7 +65,7 @@ impl Model {
                 Role::Parameter { .. } | Role::Data => Kind::Parameter,
             },
         });
-        let model = Self { variables: variables.collect(), sources, lowered, globals, engine, warnings };
+        let model = Self { variables: variables.collect(), sources, lowered, globals, origins, engine, warnings };
         if model.engine.is_impossible() {
             // Any point will do, as long as no two of its coordinates tie.
             return Err(model.explain(&(1..=model.dimension()).map(|i| (i as f64).sin()).collect::<Vec<_>>()));
@@ -134,7 +137,7 @@ impl Model {
         let outcome =
             with_deep_stack(|| interpreter(self).run(self.lowered.log_density, &[position], &mut [&mut total]));
         match outcome {
-            Err(report) => Error::from_report(&self.sources, report),
+            Err(report) => self.origins.locate(Error::from_report(&self.sources, report)),
             Ok(()) if total[0].is_finite() => Error::new(&self.sources, self.explain_gradient(position)),
             Ok(()) => Error::new(&self.sources, Diagnostic::new(format!("the log density overflows to {}", total[0]))),
         }
@@ -166,7 +169,7 @@ impl Model {
             interpreter.run(function, &[position], &mut [out])
         });
         match outcome {
-            Err(report) => Error::from_report(&self.sources, report),
+            Err(report) => self.origins.locate(Error::from_report(&self.sources, report)),
             Ok(()) => Error::new(&self.sources, Diagnostic::new("the model ran out of memory or of stack")),
         }
     }

@@ -37,7 +37,7 @@ impl Model {
                 Error::new(self.sources(), Diagnostic::new(message).at(variable.span, "declared here"))
             };
             let array = array.map_err(|malformed| fault(format!("is malformed: {malformed}")))?;
-            if array.dims != variable.dims && (variable.length() > 0 || !array.values.is_empty()) {
+            if !array.has_shape(&variable.dims) {
                 return Err(fault(format!("has size {:?}, not {:?}", array.dims, variable.dims)));
             }
             if solver.depends(&columns, missing.iter().cloned().flatten()).contains(&true) {

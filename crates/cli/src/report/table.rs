@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use console::{Alignment, measure_text_width, pad_str};
 use ppl_stats::{IntervalKind, Summary};
 
-use super::{Analysis, Column, bracketed, variable_of};
+use super::{Analysis, Column, variable_of};
 
 const MAX_ROWS: usize = 30;
 /// An abridged table adds this many of the worst columns by each of R-hat, bulk ESS and tail ESS.
@@ -16,12 +17,14 @@ type Row = [String; 9];
 pub fn draw(analysis: &Analysis, chosen: &[usize], in_full: bool) -> String {
     let columns: Vec<&Column> = chosen.iter().map(|&place| &analysis.columns[place]).collect();
     let shown = if in_full || columns.len() <= MAX_ROWS { (0..columns.len()).collect() } else { abridge(&columns) };
-    let rows: Vec<Row> = std::iter::once(heading(analysis)).chain(shown.iter().map(|&i| row(columns[i]))).collect();
-    let widths: [usize; 9] = std::array::from_fn(|i| rows.iter().map(|row| row[i].len()).max().unwrap_or_default());
+    let rows: Vec<Row> =
+        std::iter::once(heading(analysis)).chain(shown.iter().map(|&i| row(analysis, columns[i]))).collect();
+    let widths: [usize; 9] =
+        std::array::from_fn(|i| rows.iter().map(|row| measure_text_width(&row[i])).max().unwrap_or_default());
     let gap = if widths.iter().sum::<usize>() + 2 * 8 <= 80 { 2 } else { 1 };
     let mut text = String::new();
     for row in &rows {
-        text += &format!("{:1$}", row[0], widths[0].min(MAX_NAME_WIDTH));
+        text += &pad_str(&row[0], widths[0].min(MAX_NAME_WIDTH), Alignment::Left, None);
         text.extend(row.iter().zip(widths).skip(1).map(|(cell, width)| format!("{cell:>0$}", width + gap)));
         text.push('\n');
     }
@@ -68,7 +71,7 @@ fn heading(analysis: &Analysis) -> Row {
     ["", "mean", "sd", "mcse", &lower, &upper, "ess_bulk", "ess_tail", "rhat"].map(String::from)
 }
 
-fn row(Column { name, summary, .. }: &Column) -> Row {
+fn row(analysis: &Analysis, Column { name, summary, .. }: &Column) -> Row {
     // A location needs enough digits to show its spread: 2019.37 with an sd of 0.12, not 2019.
     let excess = (summary.mean.abs() / summary.sd).log10().floor();
     let digits = if excess.is_finite() { (excess + 2.0).clamp(3.0, 10.0) as usize } else { 3 };
@@ -78,7 +81,7 @@ fn row(Column { name, summary, .. }: &Column) -> Row {
         _ => format!("{value:.decimals$}"),
     };
     [
-        bracketed(name),
+        analysis.shown(name),
         rounded(summary.mean, digits),
         rounded(summary.sd, 3),
         rounded(summary.mcse, 2),

@@ -7,7 +7,7 @@ use ppl_io::Verdict;
 use ppl_stats::Summary;
 
 use super::table::rounded;
-use super::{Analysis, Column, bracketed, counted, listed, variable_of};
+use super::{Analysis, Column, counted, listed, variable_of};
 
 const RHAT_LIMIT: f64 = 1.01;
 const ESS_LIMIT: f64 = 400.0;
@@ -168,7 +168,7 @@ impl Analysis {
 
     fn not_finite(&self) -> Option<String> {
         let columns = self.columns.iter().filter(|column| !column.summary.is_finite);
-        let names: Vec<_> = columns.map(|column| bracketed(&column.name)).collect();
+        let names: Vec<_> = columns.map(|column| self.shown(&column.name)).collect();
         (!names.is_empty()).then(|| format!("There are NaN or infinite values in {}.", listed(&names, 3)))
     }
 
@@ -184,13 +184,13 @@ impl Analysis {
         let failing: Vec<_> = measured.filter(|&(_, value)| fails(value)).collect();
         let &(name, value) =
             failing.iter().reduce(|worst, next| if is_worse(&next.1, &worst.1) { next } else { worst })?;
-        Some((counted(failing.len(), "column"), bracketed(name), value))
+        Some((counted(failing.len(), "column"), self.shown(name), value))
     }
 
     /// A column's name, with the line that declares it.
     fn located(&self, column: &str) -> String {
         let place = self.declaration(column).map(|it| format!(" ({}:{})", it.file, it.line));
-        bracketed(column) + &place.unwrap_or_default()
+        self.shown(column) + &place.unwrap_or_default()
     }
 
     fn share(&self, draws: usize) -> String {
