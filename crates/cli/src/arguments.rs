@@ -5,17 +5,19 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum, error::ErrorKind};
 use ppl_infer::{MAX_DEPTH, MetricKind, Settings};
+use ppl_io::{MAX_CHAINS, Run, RunSettings};
 use ppl_model::Stage;
 use ppl_stats::{Interval, IntervalKind};
 
 use crate::data_arguments::DataArguments;
+use crate::merge::MergeArguments;
 use crate::new_fit::FitArguments;
+use crate::resume::ResumeArguments;
 
 /// The summary holds a whole column in memory, several times over.
 pub const MAX_DRAWS: u64 = 100_000_000;
-const MAX_THIN: u64 = 1_000_000;
-const MAX_CHAINS: u64 = 512;
-const MAX_THREADS: u64 = 512;
+pub const MAX_THIN: u64 = 1_000_000;
+pub const MAX_THREADS: u64 = 512;
 
 /// Fits Bayesian models written in a superset of Stan.
 #[derive(Parser)]
@@ -25,7 +27,11 @@ pub enum Command {
     Check(ModelArguments),
     /// Draw from the posterior with NUTS, save the fit and summarise it
     Sample(SampleArguments),
-    /// Summarise a saved fit
+    /// Finish an interrupted run of `sample`, or add draws to a finished one
+    Resume(ResumeArguments),
+    /// Join chains that were run apart
+    Merge(MergeArguments),
+    /// Summarise a saved fit, or CmdStan's CSV files
     Summary(SummaryArguments),
     /// Evaluate the log density and its gradient at unconstrained points
     LogDensity(LogDensityArguments),
@@ -33,6 +39,8 @@ pub enum Command {
     Profile(ModelArguments),
     /// Print one stage of the compiler's work
     Compile(CompileArguments),
+    /// Print the script that makes a shell complete ppl's commands
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -50,61 +58,85 @@ pub struct SampleArguments {
     pub files: ModelArguments,
     #[command(flatten)]
     pub fit: FitArguments,
-    /// Independent chains
-    #[arg(long, value_name = "N", default_value_t = 4, value_parser = count(1, MAX_CHAINS))]
-    pub chains: usize,
-    /// Tuning iterations per chain, which are not saved [default: until tuning has settled]
-    #[arg(long, value_name = "N", value_parser = count(0, MAX_DRAWS))]
-    pub warmup: Option<usize>,
+    /// Independent chains [default: 4, or 1 with --chain-id]
+    #[arg(long, value_name = "N", value_parser = count(1, MAX_CHAINS as u64))]
+    chains: Option<usize>,
+    /// The random stream of the first chain, for runs that `ppl merge` will join [default: 1]
+    #[arg(long, value_name = "ID", requires = "seed", value_parser = count(1, u32::MAX.into()))]
+    pub chain_id: Option<usize>,
     /// Saved draws per chain
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = count(1, MAX_DRAWS))]
     pub draws: usize,
     /// Go on past --draws until every column has this bulk and tail effective sample size
     #[arg(long, value_name = "N", value_parser = count(1, MAX_DRAWS))]
     pub until_ess: Option<usize>,
-    /// Transitions per saved draw [default: 1, or more if the chains mix slowly]
-    #[arg(long, value_name = "N", value_parser = count(1, MAX_THIN))]
-    pub thin: Option<usize>,
     /// Initial values of some or all parameters, in CmdStan's JSON; if repeated, the chains take the files in turn
     #[arg(long, value_name = "FILE")]
     pub init: Vec<PathBuf>,
-    /// Threads to use; the draws do not depend on it [default: from the cores and the chains]
-    #[arg(long, value_name = "N", value_parser = count(1, MAX_THREADS))]
-    pub threads: Option<usize>,
-    /// The acceptance rate that warmup aims for; a higher one gives smaller steps [default: 0.8, or more after
-    /// divergences]
-    #[arg(long, value_name = "RATE", value_parser = fraction)]
-    pub target_accept: Option<f64>,
     /// A trajectory doubles at most this many times
     #[arg(long, value_name = "N", default_value_t = Settings::default().max_depth)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_DEPTH)))]
     pub max_depth: u32,
+    #[command(flatten)]
+    pub nuts: NutsArguments,
+    #[command(flatten)]
+    pub running: RunningArguments,
+}
+
+// The options that override an automatic choice. A fit records them, and `ppl resume` reads them again.
+#[derive(Parser)]
+pub struct NutsArguments {
+    /// Tuning iterations per chain, which are not saved [default: until tuning has settled]
+    #[arg(long, value_name = "N", value_parser = count(0, MAX_DRAWS))]
+    warmup: Option<usize>,
+    /// Transitions per saved draw [default: 1, or more if the chains mix slowly]
+    #[arg(long, value_name = "N", value_parser = count(1, MAX_THIN))]
+    thin: Option<usize>,
+    /// The acceptance rate that warmup aims for; a higher one gives smaller steps [default: 0.8, or more after
+    /// divergences]
+    #[arg(long, value_name = "RATE", value_parser = fraction)]
+    target_accept: Option<f64>,
     /// The kind of metric [default: whichever repays its cost]
     #[arg(long, value_name = "KIND", value_parser = metric())]
-    pub metric: Option<MetricKind>,
+    metric: Option<MetricKind>,
     /// Start each chain at one random point, without climbing from several
     #[arg(long)]
-    pub no_start_search: bool,
+    no_start_search: bool,
     /// Leave a chain that is stuck in warmup where it is
     #[arg(long)]
-    pub no_restarts: bool,
+    no_restarts: bool,
     /// Never take a leapfrog step again in smaller parts
     #[arg(long)]
-    pub no_split_steps: bool,
+    no_split_steps: bool,
     /// Sample hierarchies as they are written, without learning how far to centre them
     #[arg(long)]
-    pub no_centring: bool,
+    no_centring: bool,
+}
+
+// The options of a run of NUTS that have no bearing on its draws.
+#[derive(Args)]
+pub struct RunningArguments {
+    /// Threads to use; the draws do not depend on it [default: from the cores and the chains]
+    #[arg(long, value_name = "N", value_parser = count(1, MAX_THREADS))]
+    threads: Option<usize>,
+    /// The least time between checkpoints
+    #[arg(long = "checkpoint-every", value_name = "SECONDS", default_value_t = 1.0, value_parser = seconds)]
+    pub checkpoint_seconds: f64,
     #[command(flatten)]
     pub table: TableArguments,
 }
 
 #[derive(Args)]
 pub struct SummaryArguments {
-    /// A folder that `ppl sample` wrote
-    pub fit: PathBuf,
+    /// A fit's folder, or one file of Stan CSV for each chain
+    #[arg(required = true)]
+    pub fit: Vec<PathBuf>,
     /// Print JSON, with every chosen column in full precision
     #[arg(long)]
     pub json: bool,
+    /// Print the same figures as CSV, without the verdict
+    #[arg(long, conflicts_with = "json")]
+    pub csv: bool,
     #[command(flatten)]
     pub table: TableArguments,
 }
@@ -165,7 +197,7 @@ impl Command {
     /// Checks what no single argument can.
     pub fn validated(self) -> Result<Self, clap::Error> {
         match &self {
-            Self::Sample(sample) if sample.chains as u64 * sample.draws as u64 > MAX_DRAWS => {
+            Self::Sample(sample) if sample.chains() as u64 * sample.draws as u64 > MAX_DRAWS => {
                 let message = format!("--chains times --draws may be at most {MAX_DRAWS}\n");
                 Err(clap::Error::raw(ErrorKind::ValueValidation, message))
             }
@@ -174,30 +206,41 @@ impl Command {
     }
 
     pub fn threads(&self) -> usize {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         match self {
-            Self::Sample(SampleArguments { threads: Some(threads), .. }) => *threads,
-            // Chains differ in length, so sharing cores finishes sooner than queueing for them.
-            Self::Sample(sample) => {
-                let cores = cores();
-                sample.chains.clamp(cores, 2 * cores)
+            Self::Sample(sample) => sample.running.threads.unwrap_or_else(|| threads_for(sample.chains())),
+            Self::Resume(resume) => {
+                let chains = || Run::read(&resume.fit).map_or(1, |run| run.settings.chains);
+                resume.running.threads.unwrap_or_else(|| threads_for(chains()))
             }
-            Self::Summary(_) => cores(),
+            Self::Summary(_) | Self::Merge(_) => threads_for(1),
             Self::LogDensity(arguments) => arguments.threads,
             _ => 1,
         }
     }
 }
 
+/// Chains differ in length, so sharing cores finishes sooner than queueing for them.
+fn threads_for(chains: usize) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    chains.clamp(cores, 2 * cores)
+}
+
 impl SampleArguments {
+    pub fn chains(&self) -> usize {
+        self.chains.unwrap_or(if self.chain_id.is_some() { 1 } else { 4 })
+    }
+}
+
+impl NutsArguments {
     /// All but the seed and the starts.
-    pub fn settings(&self) -> Settings {
+    pub fn settings(&self, run: &RunSettings) -> Settings {
         Settings {
-            chains: self.chains,
+            chains: run.chains,
+            first_chain: run.chain_id(0).saturating_sub(1),
             warmup: self.warmup,
             thin: self.thin,
             target_accept: self.target_accept,
-            max_depth: self.max_depth,
+            max_depth: run.nuts().map_or(Settings::default().max_depth, |nuts| nuts.max_depth),
             metric: self.metric,
             searches_starts: !self.no_start_search,
             restarts: !self.no_restarts,
@@ -219,7 +262,7 @@ impl SampleArguments {
             self.no_split_steps.then(|| "--no-split-steps".into()),
             self.no_centring.then(|| "--no-centring".into()),
         ];
-        options.into_iter().flatten().chain(self.init.iter().map(|path| format!("--init={}", path.display()))).collect()
+        options.into_iter().flatten().collect()
     }
 }
 
@@ -242,6 +285,10 @@ pub fn fraction(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|&value| 0.0 < value && value < 1.0)
         .ok_or("expected a number between 0 and 1, such as 0.9")
+}
+
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value| (0.0..=1e9).contains(value)).ok_or("expected a number of seconds, such as 60")
 }
 
 fn metric() -> impl TypedValueParser<Value = MetricKind> {

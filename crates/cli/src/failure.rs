@@ -38,9 +38,13 @@ impl From<FitError> for Failure {
     fn from(error: FitError) -> Self {
         let diagnostic = Diagnostic::new(error.to_string());
         match error {
-            FitError::Exists(_) => diagnostic.help("add --force to replace it, or choose another --output"),
+            FitError::Exists(_) => {
+                diagnostic.help("add --force to replace it, choose another --output, or go on with `ppl resume`")
+            }
             FitError::Occupied(_) => diagnostic.help("give --output a new or empty folder"),
-            FitError::Unfinished(_) => diagnostic.help("to start it again, run `ppl sample` with --force"),
+            FitError::Unfinished(path) | FitError::NoDraws(path) => {
+                diagnostic.help(format!("if it has stopped, finish it with `ppl resume {}`", path.display()))
+            }
             _ => diagnostic,
         }
         .into()

@@ -30,7 +30,6 @@ impl Inputs {
     }
 
     /// The model, the data and the labels that the fit in `folder` was made from.
-    #[allow(dead_code)]
     pub fn of_fit(folder: &Path, run: &Run) -> Result<Self, Failure> {
         let damaged = || Failure::new(format!("the fit in `{}` does not hold its model", folder.display()));
         let mut inputs = Self::without_data(&folder.join(&run.sources.first().ok_or_else(damaged)?.file))?;

@@ -5,22 +5,23 @@ mod data_arguments;
 mod failure;
 mod inputs;
 mod log_density;
+mod merge;
 mod new_fit;
 mod profile;
 mod render;
 mod report;
+mod resume;
 mod sample;
+mod summary;
 mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-use ppl_io::Fit;
+use clap::{CommandFactory, Parser};
 
-use crate::arguments::{Command, CompileArguments, ModelArguments, SummaryArguments};
+use crate::arguments::{Command, CompileArguments, ModelArguments};
 use crate::failure::Failure;
 use crate::inputs::Inputs;
-use crate::report::Analysis;
 
 /// The compiler and the interpreter recurse over the model. Pages that they never touch cost nothing.
 const STACK_BYTES: usize = 256 << 20;
@@ -54,10 +55,13 @@ fn run(command: &Command) -> Result<(), Failure> {
     match command {
         Command::Check(arguments) => check(arguments),
         Command::Sample(arguments) => sample::run(arguments),
-        Command::Summary(arguments) => summary(arguments),
+        Command::Summary(arguments) => summary::run(arguments),
+        Command::Resume(arguments) => resume::run(arguments),
+        Command::Merge(arguments) => merge::run(arguments),
         Command::LogDensity(arguments) => log_density::run(arguments),
         Command::Profile(arguments) => profile::run(arguments),
         Command::Compile(arguments) => compile(arguments),
+        Command::Completions { shell } => completions(*shell),
     }
 }
 
@@ -71,17 +75,10 @@ fn check(arguments: &ModelArguments) -> Result<(), Failure> {
     terminal::print(&(message + ".\n"))
 }
 
-fn summary(arguments: &SummaryArguments) -> Result<(), Failure> {
-    let fit = Fit::open(&arguments.fit)?;
-    let chosen = report::choose(&fit.columns, &fit.run.labels, &arguments.table.variables)?;
-    let rejected_outputs = fit.run.outcome.as_ref().map_or(0, |outcome| outcome.rejected_outputs);
-    let mut analysis = Analysis::new(fit.run.clone(), rejected_outputs, arguments.table.interval());
-    analysis.read_fit(fit)?;
-    if arguments.json {
-        terminal::print_json(&report::json(&analysis, &chosen))
-    } else {
-        terminal::print(&report::text(&analysis, &chosen, &arguments.table))
-    }
+fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "ppl", &mut script);
+    terminal::print(&String::from_utf8_lossy(&script))
 }
 
 fn compile(arguments: &CompileArguments) -> Result<(), Failure> {

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use clap::Args;
-use ppl_io::{Declaration, Destination, FitError, NewFit, RunSettings};
+use clap::{Args, ValueEnum};
+use ppl_io::{Data, Declaration, Destination, FitError, Format, NewFit, RunSettings};
 use ppl_model::{Diagnostic, Kind, Model};
 
 use crate::arguments::ModelArguments;
@@ -26,11 +26,31 @@ pub struct FitArguments {
     /// Save only the parameters and these variables, such as 'y_new,log_lik'; '' saves no others [default: all]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub save: Option<Vec<String>>,
+    /// The format of the draws' files
+    #[arg(long, value_name = "FORMAT", default_value = "csv")]
+    format: FormatChoice,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FormatChoice {
+    Csv,
+    Parquet,
 }
 
 impl FitArguments {
     /// Claims the fit's folder and copies the inputs into it. The seed is then `fit.run().seed`.
     pub fn create(&self, files: &ModelArguments, inputs: &Inputs, settings: RunSettings) -> Result<NewFit, FitError> {
+        self.create_with_starts(files, inputs, &[], settings)
+    }
+
+    /// Also copies initial values.
+    pub fn create_with_starts(
+        &self,
+        files: &ModelArguments,
+        inputs: &Inputs,
+        starts: &[Data],
+        settings: RunSettings,
+    ) -> Result<NewFit, FitError> {
         let mut name = PathBuf::from(files.model.file_stem().unwrap_or_default());
         name.as_mut_os_string().push("-fit");
         let destination = match &self.output {
@@ -41,11 +61,16 @@ impl FitArguments {
         let inputs = ppl_io::Inputs {
             sources: own_files.map(|file| (file.path.as_path(), file.text.as_str())).collect(),
             data: &inputs.data,
+            starts,
         };
         let names = |list: &Vec<String>| {
             list.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
         };
-        let settings = RunSettings { save: self.save.as_ref().map(names), ..settings };
+        let format = match self.format {
+            FormatChoice::Csv => Format::Csv,
+            FormatChoice::Parquet => Format::Parquet,
+        };
+        let settings = RunSettings { save: self.save.as_ref().map(names), format, ..settings };
         NewFit::create(destination, &inputs, self.seed.unwrap_or_else(|| rand::random::<u32>().into()), settings)
     }
 }

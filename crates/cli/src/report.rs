@@ -1,5 +1,6 @@
 //! What a fit's draws say, as a table with a verdict or as JSON.
 
+mod csv;
 mod labels;
 mod table;
 mod verdict;
@@ -9,6 +10,7 @@ use ppl_model::Diagnostic;
 use ppl_stats::{Gathering, Interval, IntervalKind, Mode, Summary, energy_fraction, summarise};
 use serde::Serialize;
 
+pub use self::csv::csv;
 use self::labels::{labelled, with_positions};
 use crate::arguments::TableArguments;
 use crate::failure::Failure;
@@ -163,7 +165,8 @@ pub fn text(analysis: &Analysis, chosen: &[usize], arguments: &TableArguments) -
         let thinning = if thin > 1 { format!(", {thin} transitions apart") } else { String::new() };
         format!("{thinning}, after {warmup} of warmup")
     });
-    format!("{chains} of {draws}{history}.\n\n{table}\n{}", analysis.findings())
+    let state = if analysis.run.shortfall.is_some() { "Unfinished: " } else { "" };
+    format!("{state}{chains} of {draws}{history}.\n\n{table}\n{}", analysis.findings())
 }
 
 #[derive(Serialize)]
@@ -176,6 +179,7 @@ pub struct Json<'a> {
     mass: f64,
     chains: usize,
     draws: usize,
+    finished: bool,
     divergences: usize,
     max_depth_hits: usize,
     e_bfmi: Vec<Real>,
@@ -187,18 +191,7 @@ pub struct Json<'a> {
 pub fn json<'a>(analysis: &'a Analysis, chosen: &[usize]) -> Json<'a> {
     let member = |&place: &usize| {
         let Column { name, summary, .. } = &analysis.columns[place];
-        let figures = [
-            ("mean", summary.mean),
-            ("sd", summary.sd),
-            ("mcse", summary.mcse),
-            ("median", summary.median),
-            ("lower", summary.lower),
-            ("upper", summary.upper),
-            ("ess_bulk", summary.ess_bulk),
-            ("ess_tail", summary.ess_tail),
-            ("rhat", summary.rhat),
-        ];
-        (name.as_str(), Object(figures.map(|(key, value)| (key, Real(value))).into()))
+        (name.as_str(), Object(figures(summary).map(|(key, value)| (key, Real(value))).into()))
     };
     let names = chosen.iter().map(|&place| analysis.columns[place].name.as_str());
     let labels = names.filter(|name| analysis.run.labels.axes.contains_key(variable_of(name)));
@@ -213,6 +206,7 @@ pub fn json<'a>(analysis: &'a Analysis, chosen: &[usize]) -> Json<'a> {
         mass: analysis.interval.mass,
         chains: analysis.run.settings.chains,
         draws: analysis.run.settings.draws,
+        finished: analysis.run.shortfall.is_none(),
         divergences: analysis.divergences,
         max_depth_hits: analysis.depth_hits,
         e_bfmi: analysis.energy_fractions.iter().copied().map(Real).collect(),
@@ -220,6 +214,20 @@ pub fn json<'a>(analysis: &'a Analysis, chosen: &[usize]) -> Json<'a> {
         reasons: findings.warnings,
         notes: findings.notes,
     }
+}
+
+fn figures(summary: &Summary) -> [(&'static str, f64); 9] {
+    [
+        ("mean", summary.mean),
+        ("sd", summary.sd),
+        ("mcse", summary.mcse),
+        ("median", summary.median),
+        ("lower", summary.lower),
+        ("upper", summary.upper),
+        ("ess_bulk", summary.ess_bulk),
+        ("ess_tail", summary.ess_tail),
+        ("rhat", summary.rhat),
+    ]
 }
 
 /// `L.2.1` as the model writes it: `L[2,1]`.

@@ -1,5 +1,7 @@
 //! The `ppl` binary, called as a user calls it.
 
+mod fits;
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -119,7 +121,8 @@ fn a_seed_fixes_the_draws_for_any_number_of_threads() {
     assert!(reference == chains(4, 7) && reference != chains(4, 8));
     let header =
         "lp__,accept_stat__,stepsize__,treedepth__,n_leapfrog__,divergent__,energy__,intercept,slope,noise,y_new";
-    assert_eq!((reference[0].lines().next(), reference[0].lines().count()), (Some(header), 1001));
+    let mut rows = reference[0].lines().filter(|line| !line.starts_with('#'));
+    assert_eq!((rows.next(), 1 + rows.count()), (Some(header), 1001));
 }
 
 #[test]

@@ -35,6 +35,14 @@ pub struct Draw<'a> {
     pub energy: f64,
 }
 
+impl Draw<'_> {
+    /// The values of Stan's columns from `lp__` to `energy__`.
+    pub fn statistics(&self) -> [f64; 7] {
+        let (depth, divergent) = (self.depth.into(), self.divergent.into());
+        [self.log_density, self.acceptance, self.step_size, depth, self.leapfrogs as f64, divergent, self.energy]
+    }
+}
+
 /// Works on all chains side by side. Of several failures it gives the first chain's, whichever came sooner.
 pub(crate) fn each_chain<D: Density + Send, T: Send>(
     chains: &mut [Chain<D>],

@@ -2,6 +2,7 @@
 
 mod centring;
 mod chain;
+mod checkpoint;
 mod fisher;
 mod hamiltonian;
 pub mod lbfgs;
@@ -20,8 +21,9 @@ use std::sync::Arc;
 use ppl_math::hierarchy::Hierarchy;
 
 pub use chain::Draw;
+pub use checkpoint::{ChainState, Checkpoint};
 pub use sample::{Sampler, Sink, Stream};
-pub use settings::{MetricKind, Settings};
+pub use settings::{Adaptation, MetricKind, Settings};
 pub use warmup::{Restart, Tuning};
 
 /// The deepest tree that [`Settings::max_depth`] may ask for.
@@ -62,4 +64,8 @@ pub enum Error<E> {
     /// `coordinate` is the one that ran furthest, to reach `position`.
     #[error("the posterior is improper: a chain ran off to infinity")]
     Improper { coordinate: usize, position: Vec<f64> },
+    #[error("the inverse metric is not a positive diagonal, or a positive definite matrix, of size {dimension}")]
+    Metric { dimension: usize },
+    #[error("the model or its data has changed since the checkpoint was made")]
+    Changed,
 }

@@ -1,18 +1,21 @@
 //! The linear map from whitened space to the density's: a symmetric stretch, then a scale for each coordinate.
 
-use faer::{Mat, MatRef};
+use faer::{Mat, MatRef, Side};
 use fearless_simd::{f64x4, prelude::*};
+use serde::{Deserialize, Serialize};
 
 use crate::MetricKind;
 
 pub(crate) type Block = [f64; 4];
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Metric {
     scales: Vec<Block>,
     stretch: Stretch,
     rank: usize,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 enum Stretch {
     None,
     /// `I + sum(excess * direction * direction')`, padded with zeros to four directions for each block of `excesses`.
@@ -49,6 +52,39 @@ impl Metric {
             Stretch::LowRank { directions: padded(directions, rank.next_multiple_of(4)), excesses }
         };
         Self { stretch, rank, ..Self::diagonal(scales) }
+    }
+
+    /// From Stan's inverse metric: its diagonal, or the whole symmetric matrix. `None` unless it is positive definite.
+    pub fn from_inverse(inverse: &[f64], dimension: usize) -> Option<Self> {
+        let is_positive = |values: &[f64]| values.iter().all(|&value| value > 0.0 && value.is_finite());
+        let stride =
+            [(dimension, 1), (dimension * dimension, dimension + 1)].into_iter().find(|it| it.0 == inverse.len())?.1;
+        let scales: Vec<f64> = inverse.iter().step_by(stride).map(|variance| variance.sqrt()).collect();
+        if !is_positive(&scales) || stride == 1 {
+            return is_positive(&scales).then(|| Self::diagonal(&scales));
+        }
+        let correlation = Mat::from_fn(dimension, dimension, |i, j| inverse[i * dimension + j] / scales[i] / scales[j]);
+        let is_symmetric = (&correlation - correlation.transpose()).norm_max() < 1e-6;
+        let eigen = correlation.self_adjoint_eigen(Side::Lower).ok()?;
+        let factors: Vec<f64> = eigen.S().column_vector().iter().map(|variance| variance.sqrt()).collect();
+        (is_symmetric && is_positive(&factors)).then(|| Self::new(&scales, eigen.U(), &factors))
+    }
+
+    /// One entry of Stan's inverse metric, which is this map times its transpose.
+    pub fn inverse(&self, i: usize, j: usize) -> f64 {
+        let scales = self.scales();
+        let stretch = match &self.stretch {
+            Stretch::None => f64::from(i == j),
+            Stretch::LowRank { directions, excesses } => {
+                let directions = directions.as_flattened().chunks(scales.len()).zip(excesses.as_flattened());
+                f64::from(i == j)
+                    + directions.map(|(way, excess)| excess * (2.0 + excess) * (way[i] * way[j])).sum::<f64>()
+            }
+            Stretch::Dense(matrix) => {
+                matrix.as_flattened().chunks(scales.len()).map(|column| column[i] * column[j]).sum()
+            }
+        };
+        scales[i] * scales[j] * stretch
     }
 
     /// Roughly the nanoseconds that the sampler adds to a gradient, with `rank` directions stretched.

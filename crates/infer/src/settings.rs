@@ -1,9 +1,13 @@
 //! What a user may choose about the sampler. The defaults choose everything during warmup.
 
+use serde::{Deserialize, Serialize};
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub seed: u64,
     pub chains: usize,
+    /// The first chain's random stream, from 0. The others take the next ones.
+    pub first_chain: usize,
     /// Iterations per chain. `None` goes on until adaptation has settled.
     pub warmup: Option<usize>,
     /// Transitions per draw. `None` takes more than one if warmup finds that the chains mix slowly.
@@ -24,9 +28,22 @@ pub struct Settings {
     pub splits_steps: bool,
     /// Whether warmup learns how far to centre each element of a hierarchy.
     pub recentres: bool,
+    pub adaptation: Adaptation,
+    /// The step size before any tuning.
+    pub step_size: f64,
+    /// Inverse metrics to begin with, which the chains take in turn: each a diagonal, or a whole matrix.
+    pub inverse_metrics: Vec<Vec<f64>>,
 }
 
+/// What warmup tunes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Adaptation {
+    Everything,
+    StepSize,
+    Nothing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum MetricKind {
     Diagonal,
     LowRank,
@@ -46,9 +63,14 @@ impl MetricKind {
 }
 
 impl Settings {
+    pub(crate) fn learns_centring(&self) -> bool {
+        self.recentres && self.has_windows()
+    }
+
     /// Whether warmup is long enough to learn more than a step size.
     pub(crate) fn has_windows(&self) -> bool {
-        self.warmup.is_none_or(|warmup| warmup >= crate::warmup::SHORTEST_WITH_A_METRIC)
+        self.adaptation == Adaptation::Everything
+            && self.warmup.is_none_or(|warmup| warmup >= crate::warmup::SHORTEST_WITH_A_METRIC)
     }
 }
 
@@ -57,6 +79,7 @@ impl Default for Settings {
         Self {
             seed: 0,
             chains: 4,
+            first_chain: 0,
             warmup: None,
             thin: None,
             target_accept: None,
@@ -67,6 +90,9 @@ impl Default for Settings {
             restarts: true,
             splits_steps: true,
             recentres: true,
+            adaptation: Adaptation::Everything,
+            step_size: 1.0,
+            inverse_metrics: Vec::new(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Notices chains that are somewhere with next to none of the posterior's mass.
 
+use serde::{Deserialize, Serialize};
+
 use crate::step_size::median;
 use crate::window::{Moments, Trace, Window};
 
@@ -17,6 +19,7 @@ pub(crate) enum Standing {
     Stuck,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Watch {
     /// For each chain, the windows that it has lagged in vain, and its latest mean log density.
     records: Vec<(usize, f64)>,

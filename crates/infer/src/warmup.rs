@@ -5,12 +5,14 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::chain::{Chain, each_chain};
 use crate::fisher::{self, Costs};
 use crate::metric::Metric;
 use crate::stuck::{Standing, Watch};
 use crate::window::{Slowness, Window};
-use crate::{Density, Error, MetricKind, Settings, step_size};
+use crate::{Adaptation, Density, Error, MetricKind, Settings, step_size};
 
 const SHORTEST_WINDOW: usize = 10;
 pub(crate) const SHORTEST_WITH_A_METRIC: usize = 2 * SHORTEST_WINDOW;
@@ -36,7 +38,7 @@ const DRAW_BUDGET: f64 = 3e6;
 const ADRIFT: f64 = 1e12;
 
 /// What warmup arrived at.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tuning {
     /// Per chain.
     pub iterations: usize,
@@ -49,23 +51,26 @@ pub struct Tuning {
     pub restarts: Vec<Restart>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Restart {
     /// From 0.
     pub chain: usize,
     pub iteration: usize,
 }
 
-pub(crate) struct Warmup<'a, D> {
-    chains: &'a mut [Chain<D>],
-    settings: &'a Settings,
-    progress: &'a dyn Fn(usize),
-    tuning: Tuning,
+/// How far warmup has come.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Course {
+    pub tuning: Tuning,
+    pub is_over: bool,
     watch: Watch,
+    /// The autocorrelation time in the latest window, and its leapfrogs per effective draw.
+    slowness: f64,
+    effort: f64,
 }
 
-impl<'a, D: Density + Send> Warmup<'a, D> {
-    pub fn new(chains: &'a mut [Chain<D>], settings: &'a Settings, progress: &'a dyn Fn(usize)) -> Self {
+impl Course {
+    pub fn new(settings: &Settings) -> Self {
         let tuning = Tuning {
             iterations: 0,
             is_settled: false,
@@ -75,65 +80,86 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
             thin: settings.thin.unwrap_or(1),
             restarts: Vec::new(),
         };
-        Self { watch: Watch::new(chains.len()), chains, settings, progress, tuning }
+        Self { tuning, is_over: false, watch: Watch::new(settings.chains), slowness: 1.0, effort: f64::INFINITY }
     }
+}
 
-    pub fn run(mut self) -> Result<Tuning, Error<D::Error>> {
+pub(crate) struct Warmup<'a, D> {
+    pub chains: &'a mut [Chain<D>],
+    pub settings: &'a Settings,
+    pub course: &'a mut Course,
+}
+
+impl<D: Density + Send> Warmup<'_, D> {
+    /// Runs one window, or the last stretch.
+    pub fn advance(&mut self) -> Result<(), Error<D::Error>> {
         if self.dimension() == 0 {
             self.chains.iter_mut().for_each(|chain| chain.step_size = 0.0);
-            return Ok(Tuning { is_settled: true, ..self.tuning });
+            (self.course.tuning.is_settled, self.course.is_over) = (true, true);
+            return Ok(());
         }
-        let (slowness, leapfrogs) = loop {
-            let slowness = self.learn_metric()?;
-            let Some(last) = self.learn_step_size()? else { break (slowness, 1.0) };
-            // A short window can look brisk by luck, so the last stretch gives a second opinion.
-            let is_hasty = self.settings.warmup.is_none() && self.tuning.iterations < LONGEST / 4;
-            if !(is_hasty && last.slowness().overall > 1.6 * slowness.max(BRISK)) {
-                break (slowness, last.mean_leapfrogs());
-            }
-            self.tuning.is_settled = false;
-        };
+        if let Some(length) = self.next_window() {
+            return self.learn_metric(length);
+        }
+        if !self.course.tuning.is_settled && self.course.tuning.iterations >= LONGEST / 2 {
+            self.chains.iter().try_for_each(|chain| chain.check_within(ADRIFT))?;
+        }
+        let last =
+            if self.settings.adaptation == Adaptation::Nothing { self.burn_in()? } else { self.learn_step_size()? };
+        // A short window can look brisk by luck, so the last stretch gives a second opinion.
+        let is_hasty = self.settings.warmup.is_none() && self.course.tuning.iterations < LONGEST / 4;
+        if is_hasty && last.as_ref().is_some_and(|last| last.slowness().overall > 1.6 * self.course.slowness.max(BRISK))
+        {
+            (self.course.tuning.is_settled, self.course.slowness, self.course.effort) = (false, 1.0, f64::INFINITY);
+        } else {
+            self.finish(last.map_or(1.0, |last| last.mean_leapfrogs()));
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, leapfrogs: f64) {
         if self.settings.thin.is_none() {
             let affordable = DRAW_BUDGET / (leapfrogs * self.step_cost());
             // Warmup sees too little of a slow chain, and underestimates a long time by more than a short one.
-            let thin = (slowness / BRISK).powf(1.4).round().min(affordable).min(MOST_THINNING);
-            self.tuning.thin = (thin as usize).max(1);
+            let thin = (self.course.slowness / BRISK).powf(1.4).round().min(affordable).min(MOST_THINNING);
+            self.course.tuning.thin = (thin as usize).max(1);
         }
         self.set_trees(self.settings.max_depth, self.settings.splits_steps);
         let metric = &self.chains[0].hamiltonian.metric;
-        Ok(Tuning { metric: metric.kind(), rank: metric.rank(), ..self.tuning })
+        (self.course.tuning.metric, self.course.tuning.rank, self.course.is_over) =
+            (metric.kind(), metric.rank(), true);
     }
 
-    /// Returns the autocorrelation time at the end.
-    fn learn_metric(&mut self) -> Result<f64, Error<D::Error>> {
-        let (mut slowness, mut previous_effort) = (1f64, f64::INFINITY);
-        while let Some(length) = self.next_window() {
-            let done = self.tuning.iterations;
-            let max_depth = self.settings.max_depth.min(5 + (done / SHORTEST_WINDOW) as u32 / 2);
-            self.set_trees(max_depth, self.settings.splits_steps && done >= APPROACH);
-            self.chains.iter_mut().try_for_each(Chain::guess_step_size)?;
-            let mut window = self.explore(length)?;
-            let leapfrogs = window.mean_leapfrogs();
-            let is_whole = self.set_aside_laggards(&mut window)?;
-            let Slowness { within_chains, overall } = window.slowness();
-            let (effort, draws) = (leapfrogs * overall, (length * self.chains.len()) as f64);
-            // The metric that this window ran on was no great gain, so the next is unlikely to be one.
-            let is_steady = effort > 0.5 * previous_effort;
-            self.tuning.is_settled =
-                done >= APPROACH && is_whole && is_steady && (overall <= BRISK || draws >= ENOUGH_DRAWS * overall);
-            let is_last_and_long = window.rows() >= LONG_WINDOW && self.next_window().is_none();
-            // The window before also counts: rare excursions may have missed this one.
-            slowness = match is_last_and_long && slowness.max(within_chains) > BRISK {
-                true => slowness.max(within_chains).max(window.rank_slowness()),
-                false => within_chains,
-            };
-            previous_effort = effort;
-            self.pool(window, leapfrogs * draws * self.step_cost())?;
-        }
-        if !self.tuning.is_settled && self.tuning.iterations >= LONGEST / 2 {
-            self.chains.iter().try_for_each(|chain| chain.check_within(ADRIFT))?;
-        }
-        Ok(slowness)
+    fn learn_metric(&mut self, length: usize) -> Result<(), Error<D::Error>> {
+        let done = self.course.tuning.iterations;
+        let max_depth = self.settings.max_depth.min(5 + (done / SHORTEST_WINDOW) as u32 / 2);
+        self.set_trees(max_depth, self.settings.splits_steps && done >= APPROACH);
+        self.chains.iter_mut().try_for_each(Chain::guess_step_size)?;
+        let mut window = self.explore(length)?;
+        let leapfrogs = window.mean_leapfrogs();
+        let is_whole = self.set_aside_laggards(&mut window)?;
+        let Slowness { within_chains, overall } = window.slowness();
+        let (effort, draws) = (leapfrogs * overall, (length * self.chains.len()) as f64);
+        // The metric that this window ran on was no great gain, so the next is unlikely to be one.
+        let is_steady = effort > 0.5 * self.course.effort;
+        self.course.tuning.is_settled =
+            done >= APPROACH && is_whole && is_steady && (overall <= BRISK || draws >= ENOUGH_DRAWS * overall);
+        let is_last_and_long = window.rows() >= LONG_WINDOW && self.next_window().is_none();
+        // The window before also counts: rare excursions may have missed this one.
+        let slower = self.course.slowness.max(within_chains);
+        self.course.slowness =
+            if is_last_and_long && slower > BRISK { slower.max(window.rank_slowness()) } else { within_chains };
+        self.course.effort = effort;
+        self.pool(window, leapfrogs * draws * self.step_cost())
+    }
+
+    /// Moves the chains on, and learns nothing.
+    fn burn_in(&mut self) -> Result<Option<Window>, Error<D::Error>> {
+        let length = self.settings.warmup.unwrap_or_default();
+        self.set_trees(self.settings.max_depth, self.settings.splits_steps);
+        each_chain(self.chains, |_, chain| Ok(chain.draw(length).map(drop)?))?;
+        self.course.tuning.iterations = length;
+        Ok(None)
     }
 
     /// The one place where the chains learn from each other. `work` is the window's cost in nanoseconds.
@@ -153,19 +179,22 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
     }
 
     fn next_window(&self) -> Option<usize> {
-        let done = self.tuning.iterations;
+        if !self.settings.has_windows() {
+            return None;
+        }
+        let done = self.course.tuning.iterations;
         let length = (done / 2).max(SHORTEST_WINDOW);
         let Some(total) = self.settings.warmup else {
-            return (!self.tuning.is_settled && done < LONGEST).then_some(length);
+            return (!self.course.tuning.is_settled && done < LONGEST).then_some(length);
         };
         let left = (total - (total / 8).max(25).min(total / 2)).saturating_sub(done);
-        (total >= SHORTEST_WITH_A_METRIC && left > 0).then_some(if left < 2 * length { left } else { length })
+        (left > 0).then_some(if left < 2 * length { left } else { length })
     }
 
     /// Takes lagging chains out of `window`, and restarts those that are stuck. Returns whether there were none.
     fn set_aside_laggards(&mut self, window: &mut Window) -> Result<bool, Error<D::Error>> {
         let step_sizes: Vec<f64> = self.chains.iter().map(|chain| chain.step_size).collect();
-        let standings = self.watch.observe(window, &step_sizes);
+        let standings = self.course.watch.observe(window, &step_sizes);
         let leaders: Vec<usize> = (0..standings.len()).filter(|&chain| standings[chain] == Standing::Level).collect();
         for (chain, &standing) in standings.iter().enumerate() {
             if standing == Standing::Stuck && self.settings.restarts {
@@ -173,7 +202,7 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
                 let row = window.rows() / 2 * window.dimension;
                 self.chains[chain].move_to(&window.traces[leader].positions[row..row + window.dimension])?;
                 self.chains[chain].step_size = step_sizes[leader];
-                self.tuning.restarts.push(Restart { chain, iteration: self.tuning.iterations });
+                self.course.tuning.restarts.push(Restart { chain, iteration: self.course.tuning.iterations });
             }
         }
         let mut each = standings.iter();
@@ -185,8 +214,8 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
     fn learn_step_size(&mut self) -> Result<Option<Window>, Error<D::Error>> {
         self.set_trees(self.settings.max_depth, self.settings.splits_steps);
         self.chains.iter_mut().try_for_each(Chain::guess_step_size)?;
-        let (done, mut last) = (self.tuning.iterations, None);
-        let first_target = self.tuning.target_accept;
+        let (done, mut last) = (self.course.tuning.iterations, None);
+        let first_target = self.course.tuning.target_accept;
         let mut higher_targets =
             TARGETS.iter().filter(|&&target| target > first_target && self.settings.target_accept.is_none());
         let mut left = self.settings.warmup.map(|total| total - done);
@@ -202,7 +231,7 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
             let diverged = left != Some(0) && window.traces.iter().any(|trace| trace.divergences > 0);
             last = Some(window);
             match if diverged { higher_targets.next() } else { None } {
-                Some(&target) => self.tuning.target_accept = target,
+                Some(&target) => self.course.tuning.target_accept = target,
                 None if left.is_none() => break,
                 None => {}
             }
@@ -211,12 +240,11 @@ impl<'a, D: Density + Send> Warmup<'a, D> {
     }
 
     fn explore(&mut self, length: usize) -> Result<Window, Error<D::Error>> {
-        let (dimension, target) = (self.dimension(), self.tuning.target_accept);
+        let (dimension, target) = (self.dimension(), self.course.tuning.target_accept);
         let rows = (WINDOW_VALUES / (2 * dimension * self.chains.len())).clamp(SHORTEST_WINDOW, MOST_ROWS);
         let stride = length.div_ceil(rows);
         let traces = each_chain(self.chains, |_, chain| chain.explore(length, stride, target))?;
-        self.tuning.iterations += length;
-        (self.progress)(self.tuning.iterations);
+        self.course.tuning.iterations += length;
         Ok(Window { dimension, length, stride, traces })
     }
 

@@ -1,33 +1,16 @@
-//! Reads a fit back.
+//! Reads a fit back, or CmdStan's files as a fit.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::run::{FORMAT, RUN_FILE, chain_file};
-use crate::{FORMAT_VERSION, Run, SAMPLER_COLUMNS};
-
-#[derive(Debug, thiserror::Error)]
-pub enum FitError {
-    #[error("cannot {action} `{path}`: {cause}")]
-    Io { action: &'static str, path: PathBuf, cause: io::Error },
-    #[error("there is already a fit in `{0}`")]
-    Exists(PathBuf),
-    #[error("`{0}` exists and is not a fit, so it will not be replaced")]
-    Occupied(PathBuf),
-    #[error("`{0}` is not a fit: a fit is a folder with a `run.json` that ppl wrote")]
-    NotAFit(PathBuf),
-    #[error("the fit in `{0}` is unfinished: its run is still going, or was interrupted")]
-    Unfinished(PathBuf),
-    #[error("the fit in `{path}` has format version {version}, but this ppl reads version {FORMAT_VERSION}")]
-    Version { path: PathBuf, version: String },
-    #[error("`{path}` is damaged: {problem}")]
-    Damaged { path: PathBuf, problem: String },
-}
+use crate::chain::{ChainReader, Lines, stan};
+use crate::error::failed_to;
+use crate::run::{FORMAT, RUN_FILE, SUCCESSOR_FOLDER, chain_file};
+use crate::{FORMAT_VERSION, FitError, Format, Run, SAMPLER_COLUMNS, Shortfall};
 
 pub struct Fit {
     pub run: Run,
@@ -45,32 +28,83 @@ pub struct Block {
 impl Fit {
     /// Opens a finished fit. Damage among the draws shows when they are read.
     pub fn open(folder: &Path) -> Result<Self, FitError> {
-        fs::metadata(folder).map_err(failed_to("open", folder))?;
-        let run = read_run(folder)?;
+        let run = read_settled_run(folder)?;
         if run.outcome.is_none() {
             return Err(FitError::Unfinished(folder.into()));
         }
-        Self::with_run(folder, run)
+        let format = run.settings.format;
+        Self::with_run(folder, run, format)
     }
 
-    pub(crate) fn with_run(folder: &Path, run: Run) -> Result<Self, FitError> {
-        let (mut chains, mut first_header) = (Vec::new(), None);
-        for index in 0..run.settings.chains {
-            let path = folder.join(chain_file(index));
-            let header = String::from_utf8_lossy(Lines::open(&path)?.next()?.unwrap_or_default()).into_owned();
-            let own = run.settings.method.columns();
-            if !header.split(',').take(own.len()).eq(own.iter().copied()) {
-                return Err(damaged(&path, format!("its header does not start with {}", own.join(","))));
-            }
-            if *first_header.get_or_insert_with(|| header.clone()) != header {
-                return Err(damaged(&path, "its columns differ from the first chain's".into()));
-            }
-            chains.push(ChainReader { path, cursors: Vec::new() });
+    /// Opens a fit, finished or not. An unfinished one is cut down to chains of one length, and has a `shortfall`.
+    pub fn open_so_far(folder: &Path) -> Result<Self, FitError> {
+        let mut run = read_settled_run(folder)?;
+        if run.outcome.is_some() {
+            return Self::open(folder);
         }
-        let Some(header) = first_header.filter(|_| run.settings.draws > 0) else {
-            return Err(damaged(&folder.join(RUN_FILE), "it lists no draws".into()));
-        };
-        Ok(Self { run, columns: header.split(',').map(String::from).collect(), chains })
+        let paths = (0..run.settings.chains).map(|index| folder.join(chain_file(index, Format::Csv)));
+        let chains = paths.take_while(|path| path.exists()).map(|path| ChainReader::new(path, Format::Csv)).collect();
+        let wanted = run.settings.chains.saturating_mul(run.settings.draws);
+        let (chains, saved) = even_out(chains, &mut run)?;
+        if saved == 0 {
+            return Err(FitError::NoDraws(folder.into()));
+        }
+        run.shortfall = Some(Shortfall { saved, wanted });
+        Self::with_chains(run, chains)
+    }
+
+    /// Opens files of Stan CSV, at least one, as the chains of a fit. Warmup is left out.
+    pub fn import(paths: &[PathBuf]) -> Result<Self, FitError> {
+        let (mut chains, mut first, mut wanted) = (Vec::new(), None, 0usize);
+        for path in paths {
+            let mut lines = Lines::open(path)?;
+            let columns = lines.header()?;
+            if !(lines.settings.contains_key("method") || columns.iter().any(|name| name.ends_with("__"))) {
+                return Err(FitError::NotStanCsv(path.clone()));
+            }
+            let stan::Imported { run, skipped, expected } = stan::import(&lines.settings, &columns);
+            if first.get_or_insert_with(|| (run, columns.clone())).1 != columns {
+                let difference = "their columns differ".into();
+                return Err(FitError::Mismatch { first: paths[0].clone(), other: path.clone(), difference });
+            }
+            wanted = wanted.saturating_add(expected.unwrap_or_default());
+            chains.push_mut(ChainReader::new(path.clone(), Format::Csv)).skipped = skipped;
+        }
+        let (mut run, columns) = first.expect("there is at least one path");
+        let (chains, saved) = even_out(chains, &mut run)?;
+        if saved == 0 {
+            return Err(FitError::damaged(&paths[0], "it has no draws"));
+        }
+        let wanted = wanted.max(saved);
+        run.shortfall = (run.settings.chains * run.settings.draws < wanted).then_some(Shortfall { saved, wanted });
+        Ok(Self { run, columns, chains })
+    }
+
+    pub(crate) fn with_run(folder: &Path, run: Run, format: Format) -> Result<Self, FitError> {
+        if run.settings.chains == 0 || run.settings.draws == 0 {
+            return Err(FitError::damaged(&folder.join(RUN_FILE), "it lists no draws"));
+        }
+        let chains =
+            (0..run.settings.chains).map(|index| ChainReader::new(folder.join(chain_file(index, format)), format));
+        Self::with_chains(run, chains)
+    }
+
+    fn with_chains(run: Run, readers: impl IntoIterator<Item = ChainReader>) -> Result<Self, FitError> {
+        let (mut chains, mut columns, own) = (Vec::new(), None, run.settings.method.columns());
+        for chain in readers {
+            let header = chain.header()?;
+            if header.is_empty() || !header.iter().take(own.len()).eq(own) {
+                return Err(FitError::damaged(
+                    &chain.path,
+                    format!("its header does not start with {}", own.join(",")),
+                ));
+            }
+            if *columns.get_or_insert_with(|| header.clone()) != header {
+                return Err(FitError::damaged(&chain.path, "its columns differ from the first chain's"));
+            }
+            chains.push(chain);
+        }
+        Ok(Self { run, columns: columns.unwrap_or_default(), chains })
     }
 
     /// Reads all columns in order, about `budget` bytes at a time, with chains on rayon's current pool.
@@ -85,6 +119,45 @@ impl Fit {
             Ok(Block { columns, chains: tables.into_iter().collect::<Result<_, _>>()? })
         })
     }
+
+    /// Hands `visit` each row of the chain numbered `index`, from 0.
+    pub fn scan(
+        &mut self,
+        index: usize,
+        mut visit: impl FnMut(&[f64]) -> Result<(), FitError>,
+    ) -> Result<(), FitError> {
+        self.chains[index].scan(&self.columns, 0..self.columns.len(), self.run.settings.draws, &mut visit)
+    }
+}
+
+/// Keeps the chains, and the length, that give the most draws. Also gives the number of draws in all the files.
+fn even_out(chains: Vec<ChainReader>, run: &mut Run) -> Result<(Vec<ChainReader>, usize), FitError> {
+    let count = |chain: &ChainReader| {
+        Ok(Lines::open(&chain.path)?.skip(usize::MAX)?.saturating_sub(chain.skipped.saturating_add(1)))
+    };
+    let lengths = chains.par_iter().map(count).collect::<Result<Vec<usize>, FitError>>()?;
+    let reaching = |draws: usize| lengths.iter().filter(|&&length| length >= draws).count();
+    let draws =
+        lengths.iter().copied().max_by_key(|&draws| (draws * reaching(draws), reaching(draws))).unwrap_or_default();
+    (run.settings.chains, run.settings.draws) = (reaching(draws), draws);
+    let mut kept: Vec<_> = chains.into_iter().zip(&lengths).filter(|it| *it.1 >= draws).map(|it| it.0).collect();
+    kept.iter_mut().for_each(|chain| chain.is_open_ended = true);
+    Ok((kept, lengths.iter().sum()))
+}
+
+/// Refuses a fit whose files are being swapped for those of another.
+fn read_settled_run(folder: &Path) -> Result<Run, FitError> {
+    fs::metadata(folder).map_err(failed_to("open", folder))?;
+    if read_run(&folder.join(SUCCESSOR_FOLDER)).is_ok_and(|run| run.outcome.is_some()) {
+        return Err(FitError::Unfinished(folder.into()));
+    }
+    read_run(folder)
+}
+
+impl Run {
+    pub fn read(folder: &Path) -> Result<Self, FitError> {
+        read_run(folder)
+    }
 }
 
 pub(crate) fn read_run(folder: &Path) -> Result<Run, FitError> {
@@ -93,7 +166,7 @@ pub(crate) fn read_run(folder: &Path) -> Result<Run, FitError> {
         return Err(FitError::NotAFit(folder.into()));
     }
     let bytes = fs::read(&path).map_err(failed_to("read", &path))?;
-    let invalid = |error: serde_json::Error| damaged(&path, error.to_string());
+    let invalid = |error: serde_json::Error| FitError::damaged(&path, error.to_string());
     let fields: Value = serde_json::from_slice(&bytes).map_err(invalid)?;
     if fields["format"] != FORMAT {
         return Err(FitError::NotAFit(folder.into()));
@@ -105,96 +178,14 @@ pub(crate) fn read_run(folder: &Path) -> Result<Run, FitError> {
         // As part of a run, a damaged outcome would pass for an absent one.
         serde_json::from_slice::<crate::Outcome>(&bytes).map_err(invalid)?;
     }
-    serde_json::from_slice(&bytes).map_err(invalid)
-}
-
-struct ChainReader {
-    path: PathBuf,
-    /// Where the previous block stopped in each row, so that no number is parsed twice.
-    cursors: Vec<usize>,
-}
-
-impl ChainReader {
-    fn read(&mut self, names: &[String], columns: Range<usize>, draws: usize) -> Result<Vec<f64>, FitError> {
-        let mut lines = Lines::open(&self.path)?;
-        lines.next()?;
-        let (mut values, mut row) = (Vec::new(), 0);
-        while let Some(line) = lines.next()? {
-            if row == self.cursors.len() {
-                self.cursors.push(0);
-            }
-            if let Err(problem) = read_cells(line, &mut self.cursors[row], names, columns.clone(), &mut values) {
-                return Err(damaged(&self.path, format!("line {} {problem}", lines.number)));
-            }
-            row += 1;
-        }
-        if row != draws {
-            return Err(damaged(&self.path, format!("it has {row} draws, but `{RUN_FILE}` says {draws}")));
-        }
-        Ok(values)
+    let run: Run = serde_json::from_slice(&bytes).map_err(invalid)?;
+    let outside = run.input_files().find(|name| !is_inside(name));
+    match outside {
+        Some(name) => Err(FitError::damaged(&path, format!("it lists `{name}`, which is outside the fit"))),
+        None => Ok(run),
     }
 }
 
-fn read_cells(
-    line: &[u8],
-    cursor: &mut usize,
-    names: &[String],
-    columns: Range<usize>,
-    values: &mut Vec<f64>,
-) -> Result<(), String> {
-    let miscount = || format!("has {} values for {} columns", line.split(|&byte| byte == b',').count(), names.len());
-    for column in columns {
-        let rest = line.get(*cursor..).ok_or_else(miscount)?;
-        match fast_float2::parse_partial(rest) {
-            Ok((value, length)) if rest.get(length).is_none_or(|&next| next == b',') => {
-                values.push(value);
-                *cursor += length + 1;
-            }
-            _ => return Err(format!("has no number for `{}`", names[column])),
-        }
-        if column + 1 == names.len() && *cursor <= line.len() {
-            return Err(miscount());
-        }
-    }
-    Ok(())
-}
-
-/// The lines of a chain's file that are neither comments nor blank.
-struct Lines<'a> {
-    path: &'a Path,
-    reader: BufReader<File>,
-    line: Vec<u8>,
-    number: usize,
-}
-
-impl<'a> Lines<'a> {
-    fn open(path: &'a Path) -> Result<Self, FitError> {
-        let file = File::open(path).map_err(failed_to("read", path))?;
-        Ok(Self { path, reader: BufReader::with_capacity(1 << 16, file), line: Vec::new(), number: 0 })
-    }
-
-    fn next(&mut self) -> Result<Option<&[u8]>, FitError> {
-        loop {
-            self.line.clear();
-            self.number += 1;
-            if self.reader.read_until(b'\n', &mut self.line).map_err(failed_to("read", self.path))? == 0 {
-                return Ok(None);
-            }
-            if self.line.starts_with(b"#") || self.line.trim_ascii().is_empty() {
-                continue;
-            }
-            if !self.line.ends_with(b"\n") {
-                return Err(damaged(self.path, format!("line {} is cut short", self.number)));
-            }
-            return Ok(Some(self.line.trim_ascii()));
-        }
-    }
-}
-
-fn damaged(path: &Path, problem: String) -> FitError {
-    FitError::Damaged { path: path.into(), problem }
-}
-
-pub(crate) fn failed_to(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> FitError {
-    move |cause| FitError::Io { action, path: path.into(), cause }
+fn is_inside(name: &str) -> bool {
+    Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_)))
 }

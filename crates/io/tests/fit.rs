@@ -15,6 +15,7 @@ fn start(destination: Destination, chains: usize, rows: &[[f64; WIDTH]]) -> Resu
     let inputs = Inputs {
         sources: vec![(Path::new("work/a.model"), "model"), (Path::new("work/../shared/b.model"), "included")],
         data: &ppl_io::Data::from_json(r#"{"N": 1}"#).unwrap(),
+        starts: &[],
     };
     let draws = rows.len();
     let settings = RunSettings::new(Method::Nuts(Default::default()), chains, draws, Vec::new());
@@ -77,7 +78,15 @@ fn draws_read_back_exactly_in_blocks_of_any_size() {
         }
         assert_eq!(next, WIDTH);
     }
-    assert_eq!(fs::read_to_string(folder.join("chain-1.csv")).unwrap().lines().nth(1).unwrap(), ["0"; WIDTH].join(","));
+    assert_eq!(
+        fs::read_to_string(folder.join("chain-1.csv"))
+            .unwrap()
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .nth(1)
+            .unwrap(),
+        ["0"; WIDTH].join(",")
+    );
     assert_eq!(fs::read_to_string(folder.join("model/shared/b.model")).unwrap(), "included");
 }
 
@@ -92,7 +101,7 @@ fn a_fit_gives_way_only_to_a_finished_and_forced_one() {
     assert_eq!(first_value(folder).unwrap(), 1.0);
     write(into(folder, true), 1, &[[4.0; WIDTH]]).unwrap();
     assert_eq!(first_value(folder).unwrap(), 4.0);
-    assert_eq!(listing(folder), "chain-1.csv data.json model notes.txt run.json");
+    assert_eq!(listing(folder), ".lock chain-1.csv chain-1_config.json data.json model notes.txt run.json");
 }
 
 #[test]
@@ -113,7 +122,8 @@ fn replacing_removes_nothing_outside_the_fit() {
     fs::write(scratch.path().join("mine"), "").unwrap();
     let run = fs::read_to_string(folder.join("run.json")).unwrap();
     fs::write(folder.join("run.json"), run.replace("data.json", "../mine")).unwrap();
-    write(into(&folder, true), 1, &[[1.0; WIDTH]]).unwrap();
+    let error = write(into(&folder, true), 1, &[[1.0; WIDTH]]).unwrap_err();
+    assert!(error.to_string().contains("`../mine`, which is outside the fit"), "{error}");
     assert_eq!(listing(scratch.path()), "fit mine");
 }
 
@@ -131,10 +141,10 @@ fn free_names_count_up_and_a_failed_run_leaves_nothing() {
 #[test]
 fn damage_is_named() {
     for (file, from, to, message) in [
-        ("chain-2.csv", "8,8\n", "8,8", "line 3 is cut short"),
-        ("chain-2.csv", "8,8\n", "8\n", "line 3 has 19 values for 20 columns"),
-        ("chain-2.csv", "8,8\n", "8,8,8\n", "line 3 has 21 values for 20 columns"),
-        ("chain-1.csv", "8,8\n", "8,8x\n", "line 3 has no number for `x.13`"),
+        ("chain-2.csv", "8,8\n# \n# The timings are in run.json.\n", "8,8", "line 45 is cut short"),
+        ("chain-2.csv", "8,8\n", "8\n", "line 45 has 19 values for 20 columns"),
+        ("chain-2.csv", "8,8\n", "8,8,8\n", "line 45 has 21 values for 20 columns"),
+        ("chain-1.csv", "8,8\n", "8,8x\n", "line 45 has no number for `x.13`"),
         ("chain-1.csv", "\n8", "\n#", "it has 1 draws, but `run.json` says 2"),
         ("chain-2.csv", "x.1,", "y,", "its columns differ"),
         ("chain-1.csv", "lp__", "", "its header does not start with lp__"),

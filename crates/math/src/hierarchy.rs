@@ -1,5 +1,7 @@
 //! The location-scale hierarchies of a density: what the compiler finds, and what inference may reparameterise.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Primitive;
 
 /// *Values* are numbered: first the coordinates, then the formulas.
@@ -23,7 +25,7 @@ pub enum Formula {
     Primitive(&'static Primitive, u32),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Group {
     /// Whether each coordinate is `location + scale * z`, for a standard variate `z`, or else `z` itself.
     pub is_centred: bool,
@@ -33,7 +35,7 @@ pub struct Group {
 }
 
 /// Taken in order, each link adds `weight` times the coordinate `from` to the coordinate `to`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Link {
     pub to: usize,
     pub from: usize,
@@ -41,7 +43,7 @@ pub struct Link {
 }
 
 /// Each field is the number of a value.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Element {
     pub coordinate: u32,
     pub location: u32,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use ppl_io::Verdict;
+use ppl_io::{Shortfall, Verdict};
 use ppl_stats::Summary;
 
 use super::table::rounded;
@@ -31,6 +31,7 @@ impl Analysis {
     /// Judges every column, whichever are shown.
     pub fn findings(&self) -> Findings {
         let warnings = [
+            self.unfinished(),
             self.divergent(),
             self.separate_modes().or_else(|| self.disagreement()),
             self.few_effective_draws(),
@@ -40,6 +41,16 @@ impl Analysis {
         ];
         let notes = [self.restarted(), self.depth_reached(), self.not_finite()];
         Findings { warnings: warnings.into_iter().flatten().collect(), notes: notes.into_iter().flatten().collect() }
+    }
+
+    fn unfinished(&self) -> Option<String> {
+        let Shortfall { saved, wanted } = self.run.shortfall?;
+        let remedy =
+            if self.run.sources.is_empty() { "" } else { " If the run has stopped, `ppl resume` goes on with it." };
+        Some(format!(
+            "The fit is unfinished: it has {saved} of its {wanted} draws. This summary takes as many as it can from \
+             chains of one length.{remedy}"
+        ))
     }
 
     fn divergent(&self) -> Option<String> {

@@ -18,11 +18,26 @@ impl From<ppl_infer::Error<ppl_model::Error>> for Stop {
     }
 }
 
+impl From<FitError> for Stop {
+    fn from(error: FitError) -> Self {
+        Self::Writing(error)
+    }
+}
+
+impl From<ppl_model::Error> for Stop {
+    fn from(error: ppl_model::Error) -> Self {
+        Self::Chain(error.into())
+    }
+}
+
 impl Stop {
     pub fn explain(self, model: &Model) -> Failure {
         match self {
             Self::Writing(error) => error.into(),
             Self::Chain(ppl_infer::Error::Density(error)) => error.into(),
+            Self::Chain(error @ (ppl_infer::Error::Changed | ppl_infer::Error::Metric { .. })) => {
+                Failure::new(error.to_string())
+            }
             Self::Chain(ppl_infer::Error::NoStart { position, tries: 1 }) => model.explain(&position).into(),
             Self::Chain(ref error @ ppl_infer::Error::NoStart { ref position, .. }) => {
                 let mut failure = Failure::from(model.explain(position));

@@ -15,6 +15,7 @@ use fearless_simd::{Level, dispatch};
 use ppl_math::hierarchy::{Group, Hierarchy};
 use ppl_math::primitives::LOG;
 use ppl_math::wide::{dot, product, product_transposed};
+use serde::{Deserialize, Serialize};
 
 use super::formulas::{Places, Steps, Tape};
 use super::series;
@@ -24,7 +25,7 @@ use super::series;
 const RESOLUTION: f64 = 1e-14;
 
 /// What the rest of the model says about a group's effects.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Evidence {
     /// The elements that it is about, in its order.
     pub group: Group,
@@ -37,7 +38,7 @@ pub struct Evidence {
 }
 
 /// How the data ties the elements to each other. Matrices are square, by columns.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Coupling {
     None,
     /// The elements share their location and scale, and the evidence is about their effects along the columns of this
@@ -85,7 +86,7 @@ impl Evidence {
 #[derive(Clone)]
 pub struct Layer {
     is_centred: bool,
-    evidence: Evidence,
+    pub evidence: Evidence,
     /// How far the pull falls as the location rises.
     location_information: Vec<f64>,
     steps: Steps,

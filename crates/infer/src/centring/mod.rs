@@ -15,7 +15,8 @@ use ppl_math::hierarchy::Hierarchy;
 use crate::Density;
 use crate::window::Window;
 use formulas::Tape;
-use layer::{Evidence, Layer};
+pub(crate) use layer::Evidence;
+use layer::Layer;
 
 /// A start that is more standard deviations than this from its prior's location leaves a chain unable to move.
 const FURTHEST_START: f64 = 1e3;
@@ -65,8 +66,16 @@ impl Centring {
     /// Where warmup starts. No group but a series is centred, because the density of a centred one peaks deep in its funnel.
     pub fn initial(hierarchy: &Arc<Hierarchy>) -> Self {
         let centred = hierarchy.groups.iter().filter(|group| group.is_centred && group.links.is_empty());
-        let layers = centred.map(|group| Layer::new(hierarchy, Evidence::none(group.clone(), Vec::new())));
-        Self { layers: layers.collect(), tape: Tape::new(hierarchy) }
+        Self::from_evidence(hierarchy, centred.map(|group| Evidence::none(group.clone(), Vec::new())))
+    }
+
+    pub fn from_evidence(hierarchy: &Arc<Hierarchy>, evidence: impl Iterator<Item = Evidence>) -> Self {
+        Self { layers: evidence.map(|evidence| Layer::new(hierarchy, evidence)).collect(), tape: Tape::new(hierarchy) }
+    }
+
+    /// All that has been learnt.
+    pub fn evidence(&self) -> Vec<Evidence> {
+        self.layers.iter().map(|layer| layer.evidence.clone()).collect()
     }
 
     /// Learns new coordinates from `window`, and converts it and `points` to them.
