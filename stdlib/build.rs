@@ -59,7 +59,8 @@ fn index(file: usize, text: &str) -> Vec<Entry> {
     entries
 }
 
+/// The word before the first parenthesis that does not open a tuple type.
 fn defined_name(line: &str) -> Option<&str> {
-    let (head, _) = line.split_once('(').filter(|_| line.starts_with(char::is_alphabetic))?;
-    head.split_whitespace().next_back()
+    let heads = line.match_indices('(').map(|(end, _)| &line[..end]).filter(|_| line.starts_with(char::is_alphabetic));
+    heads.filter_map(|head| head.rsplit([' ', '(']).next()).find(|&word| word != "tuple")
 }

@@ -208,7 +208,8 @@ impl Walk<'_> {
                 let base = self.expr(base);
                 self.index(base, indices, Some(expr.span))
             }
-            ExprKind::Stack(items) => self.mixture(items, &expr.ty),
+            ExprKind::Stack(items) | ExprKind::Parts(items) => self.mixture(items, &expr.ty),
+            ExprKind::Part(whole, _) => self.passed(whole, &whole.ty),
         }
     }
 

@@ -26,6 +26,8 @@ static SCALAR_INTRINSICS: &[(&str, Intrinsic, &[Type], Type, Takes)] = &[
 
 static CONTAINER_INTRINSICS: &[(&str, Intrinsic)] = &[
     ("transpose", Intrinsic::Transpose),
+    ("get_real", Intrinsic::RealPart),
+    ("get_imag", Intrinsic::ImaginaryPart),
     ("dims", Intrinsic::Dims),
     ("size", Intrinsic::Size),
     ("num_elements", Intrinsic::NumElements),
@@ -49,6 +51,9 @@ pub fn signatures(name: &str, arguments: &[Type]) -> Vec<Signature> {
     };
     for (_, intrinsic, types, returns, takes) in SCALAR_INTRINSICS.iter().filter(|row| row.0 == name) {
         add(Callee::Intrinsic(*intrinsic), types.to_vec(), returns.clone(), *takes);
+    }
+    if name == "to_complex" {
+        add(Callee::Intrinsic(Intrinsic::ToComplex), vec![Real; 2], Real.complex_form(), Takes::Plain);
     }
     for &(_, intrinsic) in CONTAINER_INTRINSICS.iter().filter(|row| row.0 == name) {
         let (types, returns) = container_signature(intrinsic, arguments);
@@ -76,13 +81,17 @@ fn container_signature(intrinsic: Intrinsic, arguments: &[Type]) -> (Vec<Type>, 
         arguments.first().filter(|first| suits(first)).cloned().unwrap_or(otherwise)
     };
     let anything = first_if(|_| true, Real);
-    let sequence = first_if(|ty| ty.is_vector() || ty.entry().is_some(), Vector);
-    let matrix = first_if(Type::is_vector_or_matrix, Matrix);
+    let numbers = first_if(|ty| !ty.holds_tuples(), Real);
+    let sequence = first_if(|ty| ty.real_form().is_vector() || ty.entry().is_some(), Vector);
+    let matrix = first_if(|ty| ty.real_form().is_vector_or_matrix(), Matrix);
     match intrinsic {
         Intrinsic::Transpose => (vec![matrix.clone()], transposed(&matrix).unwrap_or(Matrix)),
-        Intrinsic::Dims => (vec![anything], Int.in_arrays(1)),
-        Intrinsic::Size => (vec![anything], Int),
-        Intrinsic::NumElements => (vec![first_if(|ty| ty.axes() > 0, Vector)], Int),
+        Intrinsic::RealPart | Intrinsic::ImaginaryPart => {
+            (vec![numbers.complex_form()], numbers.real_form().promoted())
+        }
+        Intrinsic::Dims => (vec![numbers], Int.in_arrays(1)),
+        Intrinsic::Size => (vec![first_if(|ty| !matches!(ty, Type::Tuple(_)), Real)], Int),
+        Intrinsic::NumElements => (vec![first_if(|ty| ty.axes() > 0 && !ty.holds_tuples(), Vector)], Int),
         Intrinsic::Rows | Intrinsic::Cols => (vec![matrix], Int),
         Intrinsic::RepArray => {
             let dimensions = arguments.len().clamp(2, 4) - 1;
@@ -105,6 +114,7 @@ pub fn transposed(ty: &Type) -> Option<Type> {
         Vector => Some(RowVector),
         RowVector => Some(Vector),
         Matrix => Some(Matrix),
+        Type::Complex(real) => Some(transposed(real)?.complex_form()),
         _ => None,
     }
 }

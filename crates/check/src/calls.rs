@@ -83,6 +83,7 @@ impl Checker {
             _ if name.ends_with("__") && !in_library => Vec::new(),
             _ => self.standard_overloads(name, arguments),
         };
+        overloads.extend(self.lifted_overload(name, arguments));
         overloads.extend(self.user_functions.get(name).filter(|_| !in_library).into_iter().flatten().cloned());
         overloads
     }
@@ -245,9 +246,10 @@ impl Checker {
         arguments.extend(shared?);
         let (signature, fit) = self.choose(&name.text, &overloads, &arguments, span)?;
 
+        let takes_slice = signature.parameters[0].ty.holds_complex() == arguments[0].ty.holds_complex();
         let takes_bounds = signature.parameters[1..3].iter().all(|bound| bound.ty == Type::Int);
         let (Origin::User(Callee::Function(function)), Type::Real, true) =
-            (&signature.origin, fit.result, is_pure(&name.text) && takes_bounds)
+            (&signature.origin, fit.result, is_pure(&name.text) && takes_slice && takes_bounds)
         else {
             return self.fail(name.span, Fault::ReduceSumForm);
         };

@@ -6,14 +6,17 @@ use ppl_grammar::{Span, limits};
 use crate::error::Fault;
 use crate::scope::Role;
 use crate::tree::{Constraint, Declaration, Expr, FunctionId, Stmt, StmtKind, Structure, Type};
-use crate::{Checker, DIMENSION_LIMIT};
+use crate::tree::{ExprKind, Index, Intrinsic, Mapping, VariableId};
+use crate::{Checker, DIMENSION_LIMIT, operators};
 
 /// What the names of one declaration share.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Pattern {
     sizes: Vec<Expr>,
     constraint: Constraint,
     transform: Option<FunctionId>,
+    /// One for each part of a tuple or of a complex type.
+    parts: Vec<Pattern>,
 }
 
 impl Checker {
@@ -48,16 +51,45 @@ impl Checker {
         if let Some(value) = &value {
             self.check_assignable(ty?, name.span, value)?;
         }
-        let (variable, Pattern { sizes, constraint, transform }) = (variable?, pattern?.clone());
-        let declare =
-            |value| StmtKind::Declare(Box::new(Declaration { variable, sizes, constraint, transform, value }));
-        Some(match value {
-            // A value may name the variable itself, which then has to exist first.
-            Some(value) if self.scope.used.contains(&variable) => {
-                vec![declare(None), StmtKind::Assign { place: self.variable(&name.text, name.span)?, value }]
+        let (variable, mut declarations) = (variable?, Vec::new());
+        self.declare_parts(variable, pattern?.clone(), &[], &mut declarations);
+        // A value may name the variable itself, which then has to exist first.
+        let assignment = match value {
+            Some(value) if ty?.has_parts() || self.scope.used.contains(&variable) => {
+                Some(StmtKind::Assign { place: self.variable(&name.text, name.span)?, value })
             }
-            value => vec![declare(value)],
-        })
+            value => {
+                declarations[0].value = value;
+                None
+            }
+        };
+        let declare = |declaration| StmtKind::Declare(Box::new(declaration));
+        Some(declarations.into_iter().map(declare).chain(assignment).collect())
+    }
+
+    /// Declares the variable, or else its innermost parts. `outer` holds the sizes of the arrays of tuples around it.
+    fn declare_parts(&self, variable: VariableId, pattern: Pattern, outer: &[Expr], all: &mut Vec<Declaration>) {
+        let Pattern { mut sizes, constraint, transform, parts } = pattern;
+        sizes.splice(..0, outer.iter().cloned());
+        if parts.is_empty() {
+            return all.push(Declaration {
+                variable,
+                sizes,
+                constraint: repeated(constraint, outer),
+                transform,
+                value: None,
+            });
+        }
+        let first = all.len();
+        for (&part, pattern) in self.program.variables[variable.0 as usize].parts.iter().zip(parts) {
+            self.declare_parts(part, pattern, &sizes, all);
+            // A size is computed once, since it may be random. Later parts take it from the first.
+            for (size, axis) in sizes.iter_mut().zip(1..) {
+                if !matches!(size.kind, ExprKind::Int(_) | ExprKind::Variable(_)) {
+                    *size = extent(self.reference(all[first].variable, size.span), axis);
+                }
+            }
+        }
     }
 
     fn initial_value(&mut self, value: &ast::Expr) -> Option<Expr> {
@@ -69,11 +101,11 @@ impl Checker {
 
     /// The type without its sizes and constraints.
     pub(crate) fn plain_type(&mut self, written: &ast::Type) -> Option<Type> {
-        let element = match written.element {
+        let element = match &written.element {
             _ if written.array_dimensions > DIMENSION_LIMIT => {
                 return self.fail(written.span, Fault::TooManyDimensions);
             }
-            Element::Tuple(_) => return self.fail(written.span, Fault::Unsupported("tuples are".into())),
+            Element::Tuple(members) => Type::Tuple(self.all(members, Self::plain_type)?),
             Element::Base(base) => match base {
                 BaseType::Int => Type::Int,
                 BaseType::Real => Type::Real,
@@ -82,12 +114,14 @@ impl Checker {
                 BaseType::Matrix => Type::Matrix,
                 BaseType::Structured(structure) if structure.is_vector() => Type::Vector,
                 BaseType::Structured(_) => Type::Matrix,
-                BaseType::Complex | BaseType::ComplexVector | BaseType::ComplexRowVector | BaseType::ComplexMatrix => {
-                    return self.fail(written.span, Fault::Unsupported("complex numbers are".into()));
-                }
+                BaseType::Complex => Type::Real.complex_form(),
+                BaseType::ComplexVector => Type::Vector.complex_form(),
+                BaseType::ComplexRowVector => Type::RowVector.complex_form(),
+                BaseType::ComplexMatrix => Type::Matrix.complex_form(),
             },
         };
-        Some(element.in_arrays(written.array_dimensions))
+        let ty = element.in_arrays(written.array_dimensions);
+        self.check_limits(&ty, written.span).map(|()| ty)
     }
 
     fn pattern(&mut self, written: &ast::Type, ty: &Type) -> Option<Pattern> {
@@ -110,7 +144,13 @@ impl Checker {
         let transform = self.optional(needed, |checker, (name, types)| {
             checker.standard_function(&format!("{name}_jacobian"), types, written.span)
         })?;
-        Some(Pattern { sizes, constraint, transform })
+        let parts = match (&written.element, ty.element()) {
+            (Element::Tuple(members), Type::Tuple(types)) => {
+                members.iter().zip(types).map(|(member, ty)| self.pattern(member, ty)).collect::<Option<_>>()?
+            }
+            _ => vec![Pattern::default(); ty.parts().len()],
+        };
+        Some(Pattern { sizes, constraint, transform, parts })
     }
 
     fn constraint(&mut self, written: &ast::Type, ty: &Type) -> Option<Constraint> {
@@ -118,6 +158,8 @@ impl Checker {
         let constraint = if let Element::Base(BaseType::Structured(structure)) = written.element {
             let (structure, word) = structure_and_domain(structure);
             Constraint::Structured { structure, domain: self.domain(word, ty.element(), written.span)? }
+        } else if ty.holds_complex() && (constraints.has_bounds() || constraints.is_affine()) {
+            return self.fail(written.span, Fault::ComplexConstraint);
         } else if constraints.has_bounds() {
             let lower = self.bound(&constraints.lower, "a lower bound", ty);
             let upper = self.bound(&constraints.upper, "an upper bound", ty);
@@ -138,6 +180,32 @@ impl Checker {
             let expected = if ty.is_scalar() { format!("`{ty}`") } else { format!("`{scalar}` or `{ty}`") };
             checker.expect(bound, what, &expected, |found| scalar.accepts(found) || ty.accepts(found))
         })
+    }
+}
+
+/// `dims(container)[axis]`.
+fn extent(container: Expr, axis: i32) -> Expr {
+    let span = container.span;
+    let dims = operators::intrinsic(Intrinsic::Dims, vec![container], Mapping::Once, Type::Int.in_arrays(1), span);
+    let indices = vec![Index::Single(Expr { kind: ExprKind::Int(axis), ty: Type::Int, span })];
+    Expr { kind: ExprKind::Index { base: Box::new(dims), indices }, ty: Type::Int, span }
+}
+
+/// The constraint of a tuple's member, for an array of such tuples.
+fn repeated(constraint: Constraint, sizes: &[Expr]) -> Constraint {
+    let repeat = |bound: Option<Expr>| match bound? {
+        bound if bound.ty.is_scalar() || sizes.is_empty() => Some(bound),
+        bound => {
+            let (ty, span) = (bound.ty.clone().in_arrays(sizes.len()), bound.span);
+            Some(operators::intrinsic(Intrinsic::RepArray, [&[bound], sizes].concat(), Mapping::Once, ty, span))
+        }
+    };
+    match constraint {
+        Constraint::Bounds { lower, upper } => Constraint::Bounds { lower: repeat(lower), upper: repeat(upper) },
+        Constraint::Affine { offset, multiplier } => {
+            Constraint::Affine { offset: repeat(offset), multiplier: repeat(multiplier) }
+        }
+        other => other,
     }
 }
 

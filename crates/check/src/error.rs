@@ -6,7 +6,7 @@ use ppl_grammar::{Diagnostic, Span};
 use crate::scope::{Binding, Effect, Role};
 use crate::signature::Suffix;
 use crate::tree::Type;
-use crate::{DIMENSION_LIMIT, OVERLOAD_LIMIT};
+use crate::{DIMENSION_LIMIT, MEMBER_LIMIT, OVERLOAD_LIMIT};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
@@ -14,6 +14,8 @@ pub enum Fault {
     Unsupported(String),
     #[error("an array is limited to {DIMENSION_LIMIT} dimensions")]
     TooManyDimensions,
+    #[error("a tuple is limited to {MEMBER_LIMIT} members, counting those of the tuples within it")]
+    TooManyMembers,
     #[error("`{0}` has more overloads than the limit of {OVERLOAD_LIMIT}")]
     TooManyOverloads(String),
     #[error("with this type written out for each name, the model would pass the limit on its size")]
@@ -50,6 +52,8 @@ pub enum Fault {
     Operands { operator: Operator, left: (Type, Span), right: (Type, Span) },
     #[error("too many indices: `{ty}` takes {}, but has {found} here", ty.axes())]
     TooManyIndices { ty: Type, found: usize },
+    #[error("`{ty}` has no member {number}")]
+    NoMember { ty: Type, number: i32 },
     #[error("cannot assign `{value}` to `{}`", place.0)]
     Assignment { place: (Type, Span), value: Type },
     #[error("`{0}=` applies only to vectors and matrices")]
@@ -86,6 +90,8 @@ pub enum Fault {
     OnlyDeclarations(Block),
     #[error("a variable of `{0}` cannot be an integer")]
     IntParameter(Block),
+    #[error("a complex variable cannot be constrained")]
+    ComplexConstraint,
     #[error("a local variable cannot be constrained")]
     LocalConstraint,
     #[error("the size of a top-level variable must be data, but `{name}` belongs to `{block}`")]
@@ -98,6 +104,10 @@ pub enum Fault {
     NotAPlace,
     #[error("cannot assign through an index into a slice")]
     IndexedSlice,
+    #[error("`{0}` is assigned twice in one statement")]
+    UnpackedTwice(String),
+    #[error("`{0}` is used in an index of the statement that assigns it")]
+    UnpackedIndex(String),
     #[error("`break` and `continue` belong inside a loop")]
     OutsideLoop,
 
@@ -166,6 +176,11 @@ impl Fault {
             Self::Operand { ty: Type::Array(_), .. } => ARRAY_ARITHMETIC.into(),
             Self::Operands { operator, left, right } => operator_help(*operator, &left.0, &right.0)?.into(),
             Self::TooManyIndices { ty, .. } if ty.is_scalar() => "remove the index, or declare a container".into(),
+            Self::TooManyIndices { ty: Type::Tuple(_), .. } => {
+                "take a member of a tuple with `.1`, `.2` and so on".into()
+            }
+            Self::NoMember { ty, .. } => format!("its members are numbered from 1 to {}", ty.parts().len()),
+            Self::UnpackedTwice(_) | Self::UnpackedIndex(_) => "assign the members in separate statements".into(),
             Self::Assignment { place, value } => conversion(value, &place.0)?,
             Self::ArgumentCount { nearest, .. } | Self::ArgumentType { nearest, .. } => {
                 format!("the nearest signature is `{nearest}`")
@@ -198,6 +213,7 @@ impl Fault {
             Self::ElementwiseOnScalar(_) => "leave out the `.`".into(),
             Self::Unbraced => "put it between `{` and `}`".into(),
             Self::HiddenFunction(_) => "rename the variable or the function".into(),
+            Self::ComplexConstraint => "constrain two real variables, and join them with `to_complex`".into(),
             Self::LocalConstraint => "declare a plain `int`, `real`, `vector` or `matrix`".into(),
             Self::SizeNotData { .. } | Self::RandomSize => "compute the size first, in `transformed data`".into(),
             Self::ReadOnly { binding, .. } => match binding.role {
@@ -222,6 +238,10 @@ const ARRAY_ARITHMETIC: &str = "arrays have no arithmetic; convert with `to_vect
 
 fn conversion(from: &Type, to: &Type) -> Option<String> {
     let function = match (to, from.axes()) {
+        _ if from.holds_complex() && !to.has_parts() => {
+            return Some("take a part with `get_real` or `get_imag`".into());
+        }
+        _ if from.has_parts() || to.has_parts() => return None,
         (Type::Int, 0) => return Some("a real never becomes an int by itself; see `to_int` and `%/%`".into()),
         (Type::Vector | Type::RowVector, _) if from.is_vector() => return Some("transpose it with `'`".into()),
         _ if to.is_scalar() => return Some("pick one element with an index".into()),
@@ -241,6 +261,10 @@ fn conversion(from: &Type, to: &Type) -> Option<String> {
 fn operator_help(operator: Operator, left: &Type, right: &Type) -> Option<&'static str> {
     use Operator::*;
     Some(match operator {
+        _ if left.holds_tuples() || right.holds_tuples() => "tuples have no operators; take a member with `.1`",
+        Less | LessOrEqual | Greater | GreaterOrEqual if left.holds_complex() || right.holds_complex() => {
+            "complex numbers have no order; compare their `abs` or `get_real`"
+        }
         And | Or => "both sides must be `int`, such as the result of a comparison",
         Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual => "compare single numbers, in a loop",
         Remainder => "both sides must be `int`; for reals, use `fmod`",

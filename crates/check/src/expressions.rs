@@ -5,7 +5,7 @@ use ppl_grammar::{Span, ast};
 use crate::error::Fault;
 use crate::scope::Effect;
 use crate::tree::{Expr, ExprKind, Index, Type};
-use crate::{Checker, DIMENSION_LIMIT};
+use crate::{Checker, complex};
 
 impl Checker {
     pub(crate) fn expression(&mut self, expression: &ast::Expr) -> Option<Expr> {
@@ -31,22 +31,20 @@ impl Checker {
             }
             ast::ExprKind::Index(base, indices) => self.indexed(base, indices, span)?,
             ast::ExprKind::Array(items) => self.stack(items, span, |item| Some(item.in_arrays(1)))?,
-            ast::ExprKind::Row(items) => self.stack(items, span, |item| match item {
-                Type::Int | Type::Real => Some(Type::RowVector),
-                Type::RowVector => Some(Type::Matrix),
+            ast::ExprKind::Row(items) => self.stack(items, span, |item| match item.real_form() {
+                Type::Int | Type::Real => Some(Type::RowVector.complex_like(&item)),
+                Type::RowVector => Some(Type::Matrix.complex_like(&item)),
                 _ => None,
             })?,
             ast::ExprKind::Target => {
                 self.require(Effect::UseTarget, "target()", span);
                 Expr { kind: ExprKind::Target, ty: Type::Real, span }
             }
-            ast::ExprKind::Imaginary(_) => self.fail(span, Fault::Unsupported("complex numbers are".into()))?,
-            ast::ExprKind::Tuple(_) => self.fail(span, Fault::Unsupported("tuples are".into()))?,
-            ast::ExprKind::Projection(tuple, _) => self.expect(tuple, "what precedes `.`", "a tuple", |_| false)?,
+            ast::ExprKind::Imaginary(value) => complex::imaginary(*value, span),
+            ast::ExprKind::Tuple(items) => self.tuple(items, Self::expression, span)?,
+            ast::ExprKind::Projection(tuple, number) => self.member(tuple, *number, span)?,
         };
-        if checked.ty.array_dimensions() > DIMENSION_LIMIT {
-            return self.fail(span, Fault::TooManyDimensions);
-        }
+        self.check_limits(&checked.ty, span)?;
         Some(checked)
     }
 
@@ -142,11 +140,11 @@ fn indexed_type(base: &Type, indices: &[Index]) -> Option<Type> {
     }
     let keeps = |axis: usize| !matches!(indices.get(axis), Some(Index::Single(_)));
     let dimensions = base.array_dimensions();
-    let element = match (base.element(), keeps(dimensions), keeps(dimensions + 1)) {
+    let element = match (base.element().real_form(), keeps(dimensions), keeps(dimensions + 1)) {
         (Type::Vector | Type::RowVector, false, _) | (Type::Matrix, false, false) => Type::Real,
         (Type::Matrix, false, true) => Type::RowVector,
         (Type::Matrix, true, false) => Type::Vector,
-        (element, ..) => element.clone(),
+        (element, ..) => element,
     };
-    Some(element.in_arrays((0..dimensions).filter(|&axis| keeps(axis)).count()))
+    Some(element.complex_like(base).in_arrays((0..dimensions).filter(|&axis| keeps(axis)).count()))
 }

@@ -67,7 +67,7 @@ impl Checker {
 
     fn check_probability_signature(&mut self, syntax: &ast::Function, signature: &Signature) {
         let suffix = Suffix::of(&signature.name);
-        let variate_is_discrete = signature.parameters.first().map(|variate| variate.ty.holds_ints());
+        let variate_is_discrete = signature.parameters.first().map(|variate| variate.ty.is_discrete());
         let rule = match (suffix, variate_is_discrete) {
             _ if !suffix.is_probability() => return,
             _ if signature.returns != Type::Real => "return `real`",

@@ -4,6 +4,7 @@
 
 mod builtins;
 mod calls;
+mod complex;
 mod declarations;
 mod error;
 mod expressions;
@@ -14,6 +15,7 @@ mod scope;
 mod signature;
 mod statements;
 pub mod tree;
+mod tuples;
 mod types;
 
 use std::path::Path;
@@ -33,6 +35,9 @@ pub const ERROR_LIMIT: usize = 30;
 
 /// The most dimensions that an array may have.
 pub const DIMENSION_LIMIT: usize = 32;
+
+/// The most members that a tuple may have, counting those of the tuples within it.
+pub const MEMBER_LIMIT: usize = 256;
 
 /// The most functions that a model may define with one name.
 pub const OVERLOAD_LIMIT: usize = 100;

@@ -17,7 +17,7 @@ use crate::{Checker, builtins, calls};
 pub struct Library {
     /// Where each file that has been used starts in the sources.
     file_starts: FxHashMap<usize, u32>,
-    overloads: FxHashMap<&'static str, Vec<Rc<Signature>>>,
+    overloads: FxHashMap<(&'static str, bool), Vec<Rc<Signature>>>,
     parsed: Vec<Parsed>,
     /// Functions that have been reached, and whose bodies await checking.
     pending: Vec<(FunctionId, Rc<ast::Function>, Rc<Signature>)>,
@@ -31,17 +31,27 @@ struct Parsed {
 }
 
 impl Checker {
-    /// The overloads of `name` in the library and in Rust.
+    /// The overloads of `name` in the library and in Rust. Those in the files on complex numbers are left unparsed
+    /// unless an argument is complex or there are no others.
     pub(crate) fn standard_overloads(&mut self, name: &str, arguments: &[Type]) -> Vec<Rc<Signature>> {
         let mut overloads: Vec<_> = builtins::signatures(name, arguments).into_iter().map(Rc::new).collect();
-        if let sources @ [first, ..] = ppl_stdlib::find(name) {
-            if !self.library.overloads.contains_key(name) {
-                let parsed = sources.iter().filter_map(|source| self.parse_library_function(source)).collect();
-                self.library.overloads.insert(first.name, parsed);
-            }
-            overloads.extend(self.library.overloads[name].iter().cloned());
+        overloads.extend_from_slice(self.library_overloads(name, false));
+        if overloads.is_empty() || arguments.iter().any(Type::holds_complex) {
+            overloads.extend_from_slice(self.library_overloads(name, true));
         }
         overloads
+    }
+
+    fn library_overloads(&mut self, name: &str, complex: bool) -> &[Rc<Signature>] {
+        let sources @ [first, ..] = ppl_stdlib::find(name) else { return &[] };
+        let key = (first.name, complex);
+        if !self.library.overloads.contains_key(&key) {
+            let wanted =
+                sources.iter().filter(|source| ppl_stdlib::FILES[source.file].name.starts_with("complex") == complex);
+            let parsed = wanted.filter_map(|source| self.parse_library_function(source)).collect();
+            self.library.overloads.insert(key, parsed);
+        }
+        &self.library.overloads[&key]
     }
 
     fn parse_library_function(&mut self, source: &'static ppl_stdlib::Function) -> Option<Rc<Signature>> {
@@ -84,7 +94,7 @@ impl Checker {
     pub(crate) fn reach_whole_library(&mut self) {
         self.context.in_library = true;
         for sources in ppl_stdlib::FUNCTIONS.chunk_by(|a, b| a.name == b.name) {
-            let overloads = self.standard_overloads(sources[0].name, &[]);
+            let overloads = self.standard_overloads(sources[0].name, &[Type::Real.complex_form()]);
             for (position, signature) in overloads.iter().enumerate() {
                 let Origin::Library(index) = signature.origin else { continue };
                 self.reach(index);

@@ -6,7 +6,7 @@ use ppl_grammar::ast::{Operator, UnaryOperator};
 use crate::error::Fault;
 use crate::tree::Type::{Int, Matrix, Real, RowVector, Vector};
 use crate::tree::{Call, Callee, Expr, ExprKind, Intrinsic, Mapping, Type};
-use crate::{Checker, builtins};
+use crate::{Checker, builtins, calls};
 
 #[derive(Clone, Copy)]
 pub enum Operation {
@@ -51,6 +51,8 @@ impl Checker {
     pub(crate) fn unary(&mut self, operator: UnaryOperator, operand: Expr, span: Span) -> Option<Expr> {
         let ty = operand.ty.clone();
         match (operator, builtins::transposed(&ty)) {
+            _ if ty.holds_tuples() => self.fail(span, Fault::Operand { operator, ty }),
+            (UnaryOperator::Minus, _) if ty.holds_complex() => self.complex_call("negate__", vec![operand], ty, span),
             (UnaryOperator::Plus, _) if ty.entry().is_none() => Some(operand),
             (UnaryOperator::Minus, _) => Some(elementwise(Intrinsic::Negate, vec![operand], ty, span)),
             (UnaryOperator::Not, _) if ty == Int => Some(elementwise(Intrinsic::Not, vec![operand], Int, span)),
@@ -62,7 +64,7 @@ impl Checker {
     }
 
     pub(crate) fn binary(&mut self, operator: Operator, left: Expr, right: Expr, span: Span) -> Option<Expr> {
-        let function = match (operator, &left.ty, &right.ty) {
+        let function = match (operator, left.ty.real_form(), right.ty.real_form()) {
             (Operator::And | Operator::Or, Int, Int) => {
                 let join = if operator == Operator::And { ExprKind::And } else { ExprKind::Or };
                 return Some(Expr { kind: join(Box::new(left), Box::new(right)), ty: Int, span });
@@ -70,10 +72,14 @@ impl Checker {
             (Operator::Power | Operator::ElementPower, ..) => "pow",
             (Operator::LeftDivide, Matrix, Vector | Matrix) => "mdivide_left",
             (Operator::Divide, RowVector | Matrix, Matrix) => "mdivide_right",
+            _ if left.ty.holds_complex() || right.ty.holds_complex() => {
+                return self.complex_operator(operator, left, right, span);
+            }
             _ => return self.intrinsic_operator(operator, left, right, span),
         };
-        let overloads = self.standard_overloads(function, &[]);
-        self.apply(function, &overloads, vec![left, right], span)
+        let operands = vec![left, right];
+        let overloads = self.standard_overloads(function, &calls::types_of(&operands));
+        self.apply(function, &overloads, operands, span)
     }
 
     fn intrinsic_operator(&mut self, operator: Operator, left: Expr, right: Expr, span: Span) -> Option<Expr> {
@@ -88,7 +94,7 @@ impl Checker {
     }
 }
 
-fn product(left: &Type, right: &Type) -> Option<Type> {
+pub fn product(left: &Type, right: &Type) -> Option<Type> {
     match (left, right) {
         (RowVector, Vector) => Some(Real),
         (RowVector, Matrix) => Some(RowVector),
@@ -98,7 +104,7 @@ fn product(left: &Type, right: &Type) -> Option<Type> {
     }
 }
 
-fn scalar_operator(operator: Operator, left: &Type, right: &Type) -> Option<(Intrinsic, Type)> {
+pub fn scalar_operator(operator: Operator, left: &Type, right: &Type) -> Option<(Intrinsic, Type)> {
     let comparison = || (left.is_scalar() && right.is_scalar()).then_some(Int);
     let ints = || (*left == Int && *right == Int).then_some(Int);
     let with_scalar = || match (left, right) {
@@ -131,10 +137,10 @@ pub fn to_real(operand: Expr) -> Expr {
     if operand.ty.holds_ints() { elementwise(Intrinsic::ToReal, vec![operand], ty, span) } else { operand }
 }
 
-fn elementwise(scalar: Intrinsic, arguments: Vec<Expr>, ty: Type, span: Span) -> Expr {
-    intrinsic(scalar, arguments, if ty.is_scalar() { Mapping::Once } else { Mapping::Each }, ty, span)
+pub fn elementwise(scalar: Intrinsic, arguments: Vec<Expr>, ty: Type, span: Span) -> Expr {
+    intrinsic(scalar, arguments, if ty.axes() == 0 { Mapping::Once } else { Mapping::Each }, ty, span)
 }
 
-fn intrinsic(intrinsic: Intrinsic, arguments: Vec<Expr>, mapping: Mapping, ty: Type, span: Span) -> Expr {
+pub fn intrinsic(intrinsic: Intrinsic, arguments: Vec<Expr>, mapping: Mapping, ty: Type, span: Span) -> Expr {
     Expr { kind: ExprKind::Call(Call { callee: Callee::Intrinsic(intrinsic), arguments, mapping, span }), ty, span }
 }

@@ -111,12 +111,14 @@ impl Checker {
         self.check_new_name(name);
         let block = self.context.block;
         let variable = ty.map(|ty| {
-            let variable = VariableId(self.program.variables.len() as u32);
+            let variable = self.add_variable(name.text.clone(), ty, name.span);
+            if role == Role::Declared {
+                self.add_parts(variable);
+            }
             let is_data = matches!(block, Block::Data | Block::TransformedData);
             if !(is_data || role == Role::Argument { data_only: true }) {
-                self.scope.varying.insert(variable);
+                self.scope.varying.extend((variable.0..self.program.variables.len() as u32).map(VariableId));
             }
-            self.program.variables.push(Variable { name: name.text.clone(), ty, span: name.span });
             variable
         });
         if let Some(first) = self.scope.visible.get_mut(&name.text) {
@@ -128,6 +130,11 @@ impl Checker {
         self.scope.visible.insert(name.text.clone(), Binding { variable, block, role, span: name.span });
         self.scope.order.push(name.text.clone());
         variable
+    }
+
+    pub(crate) fn add_variable(&mut self, name: String, ty: Type, span: Span) -> VariableId {
+        self.program.variables.push(Variable { name, ty, span, parts: Vec::new(), whole: None });
+        VariableId(self.program.variables.len() as u32 - 1)
     }
 
     pub(crate) fn check_new_name(&mut self, name: &Name) {
@@ -152,8 +159,7 @@ impl Checker {
         if self.context.in_top_level_size && binding.block > Block::TransformedData {
             return self.fail(span, Fault::SizeNotData { name: name.to_owned(), block: binding.block });
         }
-        let ty = self.program.variables[variable.0 as usize].ty.clone();
-        Some(Expr { kind: ExprKind::Variable(variable), ty, span })
+        Some(self.reference(variable, span))
     }
 
     fn unknown_variable(&mut self, name: &str, span: Span) -> Option<Expr> {
@@ -190,7 +196,7 @@ impl Checker {
     /// A part of the expression through which its value may depend on a parameter. Ints count as data,
     /// and so does everything in generated quantities, where nothing is differentiated.
     pub(crate) fn varying_part(&self, expression: &Expr) -> Option<Span> {
-        if expression.ty.holds_ints() || self.context.block == Block::GeneratedQuantities {
+        if expression.ty.is_discrete() || self.context.block == Block::GeneratedQuantities {
             return None;
         }
         match &expression.kind {
@@ -198,9 +204,9 @@ impl Checker {
             ExprKind::Target => Some(expression.span),
             ExprKind::Variable(variable) => self.scope.varying.contains(variable).then_some(expression.span),
             ExprKind::Call(call) => call.arguments.iter().find_map(|argument| self.varying_part(argument)),
-            ExprKind::Stack(items) => items.iter().find_map(|item| self.varying_part(item)),
+            ExprKind::Stack(items) | ExprKind::Parts(items) => items.iter().find_map(|item| self.varying_part(item)),
             ExprKind::Conditional { then, otherwise, .. } => self.varying_part(then).or(self.varying_part(otherwise)),
-            ExprKind::Index { base, .. } => self.varying_part(base),
+            ExprKind::Index { base, .. } | ExprKind::Part(base, _) => self.varying_part(base),
         }
     }
 

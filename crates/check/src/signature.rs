@@ -132,7 +132,7 @@ impl Parameter {
     /// Whether `actual` is mapped, or `None` if it does not fit.
     fn fit(&self, actual: &Type, vectorisation: Vectorisation) -> Option<bool> {
         let in_distribution = matches!(vectorisation, Vectorisation::Summed | Vectorisation::Drawn);
-        let holds_right_numbers = actual.holds_ints() || !self.ty.holds_ints();
+        let holds_right_numbers = self.ty.scalar().accepts(&actual.scalar());
         let (once, mapped) = match self.takes {
             Takes::Only => (false, false),
             Takes::Flat => (actual.axes() > 0 && holds_right_numbers, false),
@@ -140,7 +140,7 @@ impl Parameter {
             Takes::Each => (false, self.ty.accepts(actual.element())),
             Takes::Any if in_distribution => (actual.is_vector(), actual.entry().is_some_and(Type::is_vector)),
             Takes::Any => (actual.axes() == 1 && holds_right_numbers, false),
-            Takes::Plain if !self.ty.is_scalar() || !holds_right_numbers => (false, false),
+            Takes::Plain if !self.ty.is_number() || !holds_right_numbers => (false, false),
             Takes::Plain if in_distribution => (false, actual.axes() == 1),
             Takes::Plain => (false, vectorisation == Vectorisation::Elementwise && actual.axes() > 0),
         };
@@ -168,7 +168,7 @@ impl Signature {
                     }
                 }
             }
-            cost.promotions += usize::from(actual.holds_ints() && !parameter.ty.holds_ints());
+            cost.promotions += parameter.ty.scalar().promotions(&actual.scalar()).unwrap_or(0);
             cost.looseness += match parameter.takes {
                 Takes::Any => 1,
                 Takes::Flat => 2,
@@ -180,8 +180,8 @@ impl Signature {
         }
         let returns = arguments.first().filter(|_| self.same).map_or_else(|| self.returns.clone(), Type::promoted);
         let (mapping, result) = match shape {
-            Some(shape) if shape.element().is_scalar() => (Mapping::Each, self.returns.clone().in_arrays(shape.axes())),
-            Some(shape) => (Mapping::Each, shape.clone()),
+            Some(shape) if shape.element().is_number() => (Mapping::Each, self.returns.clone().in_arrays(shape.axes())),
+            Some(shape) => (Mapping::Each, shape.real_form().complex_like(&self.returns)),
             None if cost.mapped == 0 => (Mapping::Once, returns),
             None if vectorisation == Vectorisation::Summed => (Mapping::Sum, returns),
             None if vectorisation == Vectorisation::Drawn => (Mapping::Each, self.returns.clone().in_arrays(1)),
@@ -193,13 +193,13 @@ impl Signature {
     /// The shape of an elementwise result. An array of ints goes with any container that has as many axes.
     fn shared_shape<'a>(&self, first: &'a Type, second: &'a Type) -> Option<&'a Type> {
         let (ints, other) = if first.holds_ints() { (first, second) } else { (second, first) };
-        let agree = first == second || ints.holds_ints() && ints.axes() == other.axes();
-        let holds_result = self.returns == Type::Real || other.element().is_scalar();
+        let agree = first.real_form() == second.real_form() || ints.holds_ints() && ints.axes() == other.axes();
+        let holds_result = self.returns != Type::Int || other.element().is_number();
         (agree && holds_result).then_some(other)
     }
 
     fn vectorisation(&self) -> Vectorisation {
-        let on_scalars = self.returns.is_scalar() && self.parameters.iter().all(|parameter| parameter.ty.is_scalar());
+        let on_scalars = self.returns.is_number() && self.parameters.iter().all(|parameter| parameter.ty.is_number());
         match Suffix::of(&self.name) {
             _ if matches!(self.origin, Origin::User(_)) => Vectorisation::None,
             Suffix::Lpdf | Suffix::Lpmf | Suffix::Lcdf | Suffix::Lccdf => Vectorisation::Summed,
@@ -224,9 +224,9 @@ impl Signature {
             (Takes::Any, _) => "a vector, a row vector or an array of either".to_owned(),
             (Takes::Each, _) => format!("`{ty}` or an array of them"),
             (Takes::Only, _) | (_, Vectorisation::None) => format!("`{ty}`"),
-            _ if !ty.is_scalar() => format!("`{ty}`"),
+            _ if !ty.is_number() => format!("`{ty}`"),
             _ if ty.holds_ints() => "`int` or an array of ints".to_owned(),
-            (_, Vectorisation::Elementwise) => "`real` or a container of the same type as any other".to_owned(),
+            (_, Vectorisation::Elementwise) => format!("`{ty}` or a container of the same type as any other"),
             _ => "`real`, a vector, a row vector or a one-dimensional array".to_owned(),
         }
     }

@@ -42,7 +42,7 @@ impl Checker {
             ast::StmtKind::Assign { place, operator, value } => self.assignment(place, *operator, value, span)?,
             ast::StmtKind::Target(value) => {
                 self.require(Effect::AddToTarget, "target +=", span);
-                StmtKind::Target(self.expression(value)?)
+                StmtKind::Target(self.term(value)?)
             }
             ast::StmtKind::Tilde(tilde) => self.tilde(tilde, span)?,
             ast::StmtKind::Call(call) => match self.call(call, span)? {
@@ -97,7 +97,9 @@ impl Checker {
             Loop::Each { element, container } => {
                 let expected = "a range such as `1:N`, an array, a vector or a matrix";
                 let container = self.expect(container, "what a loop runs over", expected, |ty| ty.axes() > 0);
-                let ty = container.as_ref().map(|container| container.ty.entry().cloned().unwrap_or(Type::Real));
+                let ty = container
+                    .as_ref()
+                    .map(|container| container.ty.entry().cloned().unwrap_or_else(|| container.ty.scalar()));
                 let element = self.declare(element, ty, Role::Counter);
                 if let (Some(element), Some(container)) = (element, &container) {
                     self.inherit_constancy(element, container);
@@ -119,6 +121,10 @@ impl Checker {
         }
     }
 
+    fn term(&mut self, value: &ast::Expr) -> Option<Expr> {
+        self.expect(value, "a term of the log density", "real, or a container of reals", |ty| !ty.has_parts())
+    }
+
     fn assignment(
         &mut self,
         place: &ast::Expr,
@@ -126,16 +132,16 @@ impl Checker {
         value: &ast::Expr,
         span: Span,
     ) -> Option<StmtKind> {
-        let value = self.expression(value);
         if operator == Some(Operator::Add)
             && matches!(&place.kind, ast::ExprKind::Variable(name) if name == "jacobian" && self.binding(name).is_none())
         {
             self.require(Effect::AddToJacobian, "jacobian +=", span);
-            return value.map(StmtKind::Jacobian);
+            return self.term(value).map(StmtKind::Jacobian);
         }
+        let value = self.expression(value);
         let (place, mut value) = (self.place(place)?, value?);
         if let Some(operator) = operator {
-            if place.ty.is_scalar() && matches!(operator, Operator::ElementMultiply | Operator::ElementDivide) {
+            if place.ty.is_number() && matches!(operator, Operator::ElementMultiply | Operator::ElementDivide) {
                 return self.fail(span, Fault::ElementwiseOnScalar(operator));
             }
             value = self.binary(operator, place.clone(), value, span)?;
@@ -151,10 +157,13 @@ impl Checker {
         self.fail(value.span, Fault::Assignment { place: (ty.clone(), place), value: value.ty.clone() })
     }
 
-    fn place(&mut self, written: &ast::Expr) -> Option<Expr> {
+    pub(crate) fn place(&mut self, written: &ast::Expr) -> Option<Expr> {
+        if let ast::ExprKind::Tuple(places) = &written.kind {
+            return self.unpacking(places, written.span);
+        }
         let place = self.expression(written)?;
         let mut root = written;
-        while let ast::ExprKind::Index(base, _) = &root.kind {
+        while let ast::ExprKind::Index(base, _) | ast::ExprKind::Projection(base, _) = &root.kind {
             root = base;
         }
         let ast::ExprKind::Variable(name) = &root.kind else { return self.fail(written.span, Fault::NotAPlace) };
@@ -215,6 +224,10 @@ impl Checker {
 
     fn truncation(&mut self, distribution: &str, density: &Call, written: &ast::Truncation) -> Option<Truncation> {
         let mut types = calls::types_of(&density.arguments);
+        if types[0].has_parts() {
+            let (what, expected) = ("a truncated variate", "real or `int`".to_owned());
+            return self.fail(density.arguments[0].span, Fault::Expected { what, expected, found: types.remove(0) });
+        }
         let is_discrete = matches!(density.callee, Callee::Function(function)
             if Suffix::of(&self.program.functions[function.0 as usize].name) == Suffix::Lpmf);
         let widest = if is_discrete { Type::Int } else { Type::Real };

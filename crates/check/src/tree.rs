@@ -31,6 +31,9 @@ pub enum Type {
     Vector,
     RowVector,
     Matrix,
+    /// The complex form of `Real`, `Vector`, `RowVector` or `Matrix`.
+    Complex(Box<Type>),
+    Tuple(Vec<Type>),
     Array(Box<Type>),
 }
 
@@ -39,6 +42,11 @@ pub struct Variable {
     pub name: String,
     pub ty: Type,
     pub span: Span,
+    /// A declared variable with [parts](Type::parts) appears nowhere else in the tree. These stand for it,
+    /// with names such as `t.2` and `z.real`, and are declared in turn.
+    pub parts: Vec<VariableId>,
+    /// The variable that this is a part of.
+    pub whole: Option<VariableId>,
 }
 
 #[derive(Debug)]
@@ -79,7 +87,8 @@ pub struct Stmt {
 #[derive(Debug)]
 pub enum StmtKind {
     Declare(Box<Declaration>),
-    /// `x[i][j] += v` arrives as `x[i][j] = x[i][j] + v`. `place` is a variable under any number of `Index`.
+    /// `x[i][j] += v` arrives as `x[i][j] = x[i][j] + v`. `place` is a variable, or `Parts` of places,
+    /// under any number of `Index`.
     Assign {
         place: Expr,
         value: Expr,
@@ -153,12 +162,22 @@ pub struct Declaration {
 }
 
 /// A bound, offset or multiplier is a scalar or has the variable's own type.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub enum Constraint {
+    #[default]
     None,
-    Bounds { lower: Option<Expr>, upper: Option<Expr> },
-    Affine { offset: Option<Expr>, multiplier: Option<Expr> },
-    Structured { structure: Structure, domain: Domain },
+    Bounds {
+        lower: Option<Expr>,
+        upper: Option<Expr>,
+    },
+    Affine {
+        offset: Option<Expr>,
+        multiplier: Option<Expr>,
+    },
+    Structured {
+        structure: Structure,
+        domain: Domain,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -184,7 +203,7 @@ pub struct Expr {
     pub span: Span,
 }
 
-/// Promotion is implicit: wherever reals are expected, the expression may hold ints.
+/// Promotion is implicit: the expression may hold ints where reals are expected, and either where complex numbers are.
 #[derive(Clone, Debug)]
 pub enum ExprKind {
     Int(i32),
@@ -204,6 +223,10 @@ pub enum ExprKind {
     },
     /// `{a, b}` or `[a, b]`: the items, all of one shape, along a new first axis.
     Stack(Vec<Expr>),
+    /// A value from its [parts](Type::parts), such as `(a, b)`.
+    Parts(Vec<Expr>),
+    /// One of them, counting from 0.
+    Part(Box<Expr>, usize),
     /// `target()`.
     Target,
 }
@@ -295,12 +318,17 @@ pub enum Intrinsic {
     /// `detach__(x)`: `x` with no derivative, as a shift that only keeps exponentials in range.
     /// The result must not depend on it otherwise, for the specialiser may put zero in its place.
     Detach,
+    /// `to_complex`.
+    ToComplex,
 
     // On containers, never mapped.
     /// `*` between any two of vector, row vector and matrix.
     Product,
     /// `'` and `transpose`.
     Transpose,
+    /// `get_real` and `get_imag`.
+    RealPart,
+    ImaginaryPart,
     Dims,
     /// The length of the first axis of an array; the number of elements of anything else.
     Size,

@@ -128,9 +128,10 @@ pub fn choose(names: &[String], labels: &Labels, lists: &[String]) -> Result<Vec
     let mut is_chosen = vec![lists.is_empty(); names.len()];
     for request in lists.iter().flat_map(|list| split_outside_brackets(list)) {
         let dotted =
-            with_positions(labels, request).unwrap_or_default().replace(['[', ','], ".").replace([']', ' '], "");
-        let matches =
-            |name: &str| name.strip_prefix(&dotted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+            with_positions(labels, request).unwrap_or_default().replace(['[', ',', ':'], ".").replace([']', ' '], "");
+        let matches = |name: &str| {
+            name.replace(':', ".").strip_prefix(&dotted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
         if !names.iter().any(|name| matches(name)) {
             let mut known: Vec<&str> = names.iter().map(|name| variable_of(name)).collect();
             known.dedup();
@@ -230,13 +231,20 @@ fn figures(summary: &Summary) -> [(&'static str, f64); 9] {
     ]
 }
 
-/// `L.2.1` as the model writes it: `L[2,1]`.
+/// A column as the model writes it: `L[2,1]` for `L.2.1`, and `t[3].2.real` for `t.3:2.real`.
 pub fn bracketed(column: &str) -> String {
-    column.split_once('.').map_or(column.into(), |(name, indices)| format!("{name}[{}]", indices.replace('.', ",")))
+    let member = |member: &str| {
+        let mut words = member.split('.');
+        let name = words.next().unwrap_or_default();
+        let (indices, part): (Vec<_>, Vec<_>) = words.partition(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+        let indexed = if indices.is_empty() { name.into() } else { format!("{name}[{}]", indices.join(",")) };
+        [&[indexed.as_str()], &part[..]].concat().join(".")
+    };
+    column.split(':').map(member).collect::<Vec<_>>().join(".")
 }
 
 pub fn variable_of(column: &str) -> &str {
-    column.split_once('.').map_or(column, |(name, _)| name)
+    column.split_once(['.', ':']).map_or(column, |(name, _)| name)
 }
 
 fn counted(count: usize, noun: &str) -> String {

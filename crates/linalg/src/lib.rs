@@ -3,6 +3,7 @@
 mod cholesky;
 mod dense;
 mod eigen;
+mod fourier;
 mod product;
 mod pseudoinverse;
 mod qr;
@@ -11,6 +12,7 @@ mod solve;
 
 pub use cholesky::CHOLESKY;
 pub use eigen::SYMMETRIC_EIGEN;
+pub use fourier::FOURIER;
 pub use product::PRODUCT;
 pub use pseudoinverse::PSEUDOINVERSE;
 pub use qr::QR_BASIS;
@@ -27,6 +29,7 @@ pub static MATRIX_ROUTINES: &[&MatrixRoutine] = &[
     &QR_BASIS,
     &SINGULAR_DECOMPOSITION,
     &PSEUDOINVERSE,
+    &FOURIER,
 ];
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -5,6 +5,7 @@ use ppl_grammar::Span;
 use ppl_ir::{Buffer, GlobalId, Kind, MAX_BUFFER_LENGTH, Op, Reg, Stmt, Stop, Var};
 use rustc_hash::FxHashMap;
 
+use crate::layout::Layout;
 use crate::message::say;
 use crate::view::{Value, kind};
 use crate::{Lowerer, Role, Variable};
@@ -67,9 +68,9 @@ impl<'p> Lowerer<'p> {
             let (id, value) = (declaration.variable, self.bound(declaration.variable));
             let global = match &value {
                 Value::Scalar(reg) => self.publish(*reg),
-                Value::View(view) => {
+                container => {
                     let global = self.shared.globals.add(Global::Buffer);
-                    self.builder.push(Stmt::SetGlobal { global, from: Var::Buffer(view.buffer) });
+                    self.builder.push(Stmt::SetGlobal { global, from: Var::Buffer(container.clone().view().buffer) });
                     global
                 }
             };
@@ -84,19 +85,23 @@ impl<'p> Lowerer<'p> {
             (&program.generated_quantities, Some(Role::Generated)),
         ];
         for (block, role) in blocks {
+            let mut declared = Vec::new();
             for (declaration, span) in declarations(block) {
                 let sizes = self.declared_sizes(declaration);
                 columns = self.add_columns(columns, &sizes, span);
+                let mut length = Reg::ZERO;
                 let role = role.unwrap_or_else(|| {
                     self.require_inhabited(declaration, &sizes, span);
                     let free = self.free_shape(declaration, &sizes);
-                    let length = self.length(&free.sizes);
+                    length = self.length(&free.sizes);
                     dimension = self.op(Op::Add, &[dimension, length]);
                     Role::Parameter { length: self.publish(length) }
                 });
-                table.push(self.publish_sizes(declaration.variable, &sizes, role, span));
+                declared.push((self.publish_sizes(declaration.variable, &sizes, role, span), length));
                 self.bind_shape(declaration.variable, &sizes);
             }
+            let mut declared = declared.into_iter();
+            table.extend(self.wholes(block).into_iter().map(|id| self.gather(id, &mut declared).0));
         }
         (table, self.publish(dimension))
     }
@@ -127,16 +132,29 @@ impl<'p> Lowerer<'p> {
     }
 
     /// Writes the variables of a block from `start`, first index fastest, and gives the end.
-    fn write(&mut self, block: &[tree::Stmt], out: Buffer, mut start: Reg) -> Reg {
-        for (declaration, _) in declarations(block) {
-            let value = self.bound(declaration.variable);
-            let reversed: Vec<Reg> = value.sizes().into_iter().rev().collect();
-            let (mut target, length) = self.lay_out(out, start, &reversed, Kind::Real);
-            target.axes.reverse();
-            self.copy_into(&target, &value);
-            start = self.op(Op::Add, &[start, length]);
+    fn write(&mut self, block: &[tree::Stmt], out: Buffer, start: Reg) -> Reg {
+        let variables = || declarations(block).map(|(declaration, _)| declaration.variable);
+        let shapes = variables().map(|id| (id, (self.bound(id).sizes(), false))).collect();
+        let (targets, end) = self.lay_out_block(block, (out, start), &shapes, Layout::Draw);
+        variables().zip(targets).for_each(|(id, target)| self.copy_into(&target, &self.bound(id)));
+        end
+    }
+
+    /// The entry of the table for a variable, from those for its declarations, each with its unconstrained length.
+    fn gather(&mut self, id: VariableId, declared: &mut impl Iterator<Item = (Variable, Reg)>) -> (Variable, Reg) {
+        let variable = self.variable(id);
+        if variable.parts.is_empty() {
+            return declared.next().expect("each innermost part is declared");
         }
-        start
+        let (parts, lengths): (Vec<_>, Vec<_>) = variable.parts.iter().map(|&part| self.gather(part, declared)).unzip();
+        let length = lengths.into_iter().fold(Reg::ZERO, |total, length| self.op(Op::Add, &[total, length]));
+        let role = match parts[0].role {
+            Role::Parameter { .. } => Role::Parameter { length: self.publish(length) },
+            role => role,
+        };
+        let (sizes, span) = (parts[0].sizes[..variable.ty.axes()].to_vec(), parts[0].span);
+        let is_int = parts.iter().all(|part| part.is_int);
+        (Variable { name: variable.name.clone(), is_int, role, span, sizes, parts }, length)
     }
 
     fn checked_block(&mut self, block: &'p [tree::Stmt]) {
@@ -158,9 +176,7 @@ impl<'p> Lowerer<'p> {
     fn bind_shape(&mut self, id: VariableId, sizes: &[Reg]) {
         let kind = kind(&self.variable(id).ty);
         let unset = self.builder.constant(kind, crate::view::undefined(kind));
-        let mut view = self.in_memory(Value::Scalar(unset));
-        view.axes = sizes.iter().map(|&size| crate::view::Axis { size, stride: Reg::ZERO }).collect();
-        let value = self.entry(&Value::View(view), &[]);
+        let value = self.repeated(Value::Scalar(unset), sizes);
         self.bind(id, value);
     }
 
@@ -185,7 +201,14 @@ impl<'p> Lowerer<'p> {
         let sizes: Vec<GlobalId> = sizes.iter().map(|&size| self.publish(size)).collect();
         self.shared.globals.sizes.insert(id, sizes.clone());
         let variable = self.variable(id);
-        Variable { name: variable.name.clone(), is_int: kind(&variable.ty) == Kind::Int, role, span, sizes }
+        Variable {
+            name: variable.name.clone(),
+            is_int: kind(&variable.ty) == Kind::Int,
+            role,
+            span,
+            sizes,
+            parts: Vec::new(),
+        }
     }
 
     /// Reads every global so far. Pruning drops those that go unused.

@@ -1,6 +1,6 @@
 //! Calls: their arguments, their domains, and their vectorised forms.
 
-use ppl_check::tree::{self, Call, Callee, Mapping, Type};
+use ppl_check::tree::{self, Call, Callee, Intrinsic, Mapping, Type};
 use ppl_ir::{Kind, Op, Reg, Stmt, Stop, pad};
 use ppl_math::PRIMITIVES;
 
@@ -37,6 +37,7 @@ impl<'p> Lowerer<'p> {
         let application = self.prepare(call);
         match call.mapping {
             Mapping::Once => self.apply(&application, &[]),
+            Mapping::Each if ty.holds_complex() => self.collect_complex(&Source::Mapped(application)),
             Mapping::Each if self.gives_scalar(call) => {
                 Value::View(self.collect(&Source::Mapped(application), kind(ty)))
             }
@@ -64,7 +65,7 @@ impl<'p> Lowerer<'p> {
             let extra = if is_flat { 0 } else { argument.ty.axes() - taken };
             let source = if is_flat {
                 let value = self.expr(argument);
-                Source::Value(Value::View(self.flatten(value, &argument.ty)))
+                Source::Value(self.flatten(value, &argument.ty))
             } else if extra > 0 && taken == 0 {
                 self.source(argument)
             } else {
@@ -119,6 +120,9 @@ impl<'p> Lowerer<'p> {
                 let (operands, to) = (pad(&reals()), self.builder.temporary(Kind::Real));
                 self.builder.push(Stmt::Draw { to, draw, operands });
                 to
+            }
+            Callee::Intrinsic(Intrinsic::ToComplex) => {
+                return Value::Parts(reals().into_iter().map(Value::Scalar).collect());
             }
             Callee::Intrinsic(intrinsic) => {
                 let operands: Vec<Reg> = arguments.iter().map(Value::scalar).collect();

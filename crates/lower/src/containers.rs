@@ -12,52 +12,65 @@ impl<'p> Lowerer<'p> {
     /// `None` if this is an intrinsic on scalars.
     pub fn container_intrinsic(&mut self, intrinsic: Intrinsic, call: &'p Call, ty: &Type) -> Option<Value> {
         let first = &call.arguments[0];
-        Some(Value::View(match intrinsic {
-            Intrinsic::Product => return Some(self.product(call)),
+        Some(match intrinsic {
+            Intrinsic::Product => self.product(call),
             Intrinsic::Size | Intrinsic::NumElements | Intrinsic::Rows | Intrinsic::Cols => {
-                return Some(Value::Scalar(self.measure(intrinsic, first)));
+                Value::Scalar(self.measure(intrinsic, first))
             }
             Intrinsic::SameSize => {
                 let [a, b] = [first, &call.arguments[1]].map(|size| [self.scalar(size)]);
                 self.require_same_sizes([&a, &b], call.span, || ["one operand".into(), "another".into()]);
-                return Some(Value::VOID);
+                Value::VOID
             }
-            Intrinsic::Transpose => self.expr(first).view().transposed(),
+            Intrinsic::Transpose => {
+                let matrix = self.expr(first);
+                self.map_parts(matrix, ty, |_, matrix, _| Value::View(matrix.view().transposed()))
+            }
+            Intrinsic::RealPart | Intrinsic::ImaginaryPart => {
+                let complex = self.expr(first);
+                self.split(complex).swap_remove(usize::from(intrinsic == Intrinsic::ImaginaryPart))
+            }
             Intrinsic::Dims => {
                 let sizes: Vec<Value> = self.expr(first).sizes().into_iter().map(Value::Scalar).collect();
-                self.stack_values(&sizes, &[], Kind::Int)
+                Value::View(self.stack_values(&sizes, &[], Kind::Int))
             }
             Intrinsic::RepArray => {
                 let entry = self.expr(first);
-                let mut view = self.in_memory(entry);
-                for (axis, size) in call.arguments[1..].iter().enumerate() {
-                    view.axes.insert(axis, Axis { size: self.size(size, "`rep_array`"), stride: Reg::ZERO });
-                }
-                view
+                let sizes: Vec<Reg> = call.arguments[1..].iter().map(|size| self.size(size, "`rep_array`")).collect();
+                self.map_parts(entry, ty, |this, entry, _| this.repeated(entry, &sizes))
             }
-            Intrinsic::AppendArray => self.append(call, kind(ty)),
+            Intrinsic::AppendArray => {
+                let arrays = call.arguments.iter().map(|array| self.expr(array)).collect();
+                self.by_parts(arrays, ty, &mut |this, arrays, ty| Value::View(this.append(&arrays, kind(ty), call)))
+            }
             Intrinsic::Head | Intrinsic::Tail | Intrinsic::Segment => self.segment(intrinsic, call),
             Intrinsic::Reverse => {
-                let view = self.expr(first).view();
-                let Axis { size, stride } = view.axes[0];
-                let last = self.plus(size, -1);
-                let mut view = self.slice(view, 0, last, size);
-                view.axes[0].stride = self.op(Op::Subtract, &[Reg::ZERO, stride]);
-                view
+                let sequence = self.expr(first);
+                self.map_parts(sequence, ty, |this, sequence, _| Value::View(this.reverse(sequence.view())))
             }
             _ => return None,
-        }))
+        })
+    }
+
+    fn reverse(&mut self, view: View) -> View {
+        let Axis { size, stride } = view.axes[0];
+        let last = self.plus(size, -1);
+        let mut view = self.slice(view, 0, last, size);
+        view.axes[0].stride = self.op(Op::Subtract, &[Reg::ZERO, stride]);
+        view
     }
 
     /// `{a, b}` or `[a, b]`.
-    pub fn stack(&mut self, items: &'p [Expr], whole: &Expr) -> View {
+    pub fn stack(&mut self, items: &'p [Expr], whole: &Expr) -> Value {
         let values: Vec<Value> = items.iter().map(|item| self.expr(item)).collect();
-        let inner = values.first().map_or_else(|| vec![Reg::ZERO; whole.ty.axes() - 1], Value::sizes);
-        for (position, (value, item)) in values.iter().zip(items).enumerate().skip(1) {
-            let names = || ["the first item".into(), format!("item {}", position + 1)];
-            self.require_same_sizes([&inner, &value.sizes()], item.span, names);
-        }
-        self.stack_values(&values, &inner, kind(&whole.ty))
+        self.by_parts(values, &whole.ty, &mut |this, values, ty| {
+            let inner = values.first().map_or_else(|| vec![Reg::ZERO; ty.axes() - 1], Value::sizes);
+            for (position, (value, item)) in values.iter().zip(items).enumerate().skip(1) {
+                let names = || ["the first item".into(), format!("item {}", position + 1)];
+                this.require_same_sizes([&inner, &value.sizes()], item.span, names);
+            }
+            Value::View(this.stack_values(&values, &inner, kind(ty)))
+        })
     }
 
     fn stack_values(&mut self, values: &[Value], inner: &[Reg], kind: Kind) -> View {
@@ -73,7 +86,7 @@ impl<'p> Lowerer<'p> {
 
     fn measure(&mut self, intrinsic: Intrinsic, container: &'p Expr) -> Reg {
         let sizes = self.expr(container).sizes();
-        match (intrinsic, &container.ty) {
+        match (intrinsic, container.ty.real_form()) {
             (Intrinsic::Rows, Type::RowVector) | (Intrinsic::Cols, Type::Vector) => self.int(1),
             (Intrinsic::Rows, _) | (Intrinsic::Size, Type::Array(_)) => sizes[0],
             (Intrinsic::Cols, _) => sizes[sizes.len() - 1],
@@ -81,8 +94,8 @@ impl<'p> Lowerer<'p> {
         }
     }
 
-    fn append(&mut self, call: &'p Call, kind: Kind) -> View {
-        let [first, second] = [0, 1].map(|position| self.expr(&call.arguments[position]).view());
+    fn append(&mut self, arrays: &[Value], kind: Kind, call: &Call) -> View {
+        let [first, second] = [0, 1].map(|position| arrays[position].clone().view());
         let (a, b) = (first.sizes(), second.sizes());
         let both = self.op(Op::Minimum, &[a[0], b[0]]);
         let names = || ["an entry of the first array".into(), "one of the second".into()];
@@ -98,10 +111,10 @@ impl<'p> Lowerer<'p> {
         result
     }
 
-    fn segment(&mut self, intrinsic: Intrinsic, call: &'p Call) -> View {
-        let (view, subject) = (self.expr(&call.arguments[0]).view(), self.subject(&call.arguments[0]));
+    fn segment(&mut self, intrinsic: Intrinsic, call: &'p Call) -> Value {
+        let (sequence, subject) = (self.expr(&call.arguments[0]), self.subject(&call.arguments[0]));
         let numbers: Vec<Reg> = call.arguments[1..].iter().map(|number| self.scalar(number)).collect();
-        let (size, count) = (view.axes[0].size, self.snapshot(numbers[numbers.len() - 1]));
+        let (size, count) = (sequence.sizes()[0], self.snapshot(numbers[numbers.len() - 1]));
         let spare = self.op(Op::Subtract, &[size, count]);
         let skipped = match intrinsic {
             Intrinsic::Head => Reg::ZERO,
@@ -120,7 +133,9 @@ impl<'p> Lowerer<'p> {
             }
             say!(this, format!(" from {}, which has size ", subject.quoted_or("a container")), size);
         });
-        self.slice(view, 0, skipped, count)
+        self.map_parts(sequence, &call.arguments[0].ty, |this, sequence, _| {
+            Value::View(this.slice(sequence.view(), 0, skipped, count))
+        })
     }
 
     fn product(&mut self, call: &'p Call) -> Value {

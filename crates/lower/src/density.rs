@@ -64,7 +64,7 @@ impl<'p> Lowerer<'p> {
                 this.describe(name, application, row, &arguments, truncation, result);
             }
         });
-        let operands = arguments.into_iter().map(operand).collect();
+        let operands = arguments.into_iter().flat_map(operands).collect();
         let density =
             Density { name: name.into(), span: ir_span(call.span), operands, truncation, result, description };
         self.region(Label::Density(Box::new(density)), body);
@@ -120,7 +120,7 @@ impl<'p> Lowerer<'p> {
             self.say_subject(variate.subject, if variate.is_mapped { row } else { &[] });
             say!(self, " = ");
         }
-        self.say_briefly(&arguments[0]);
+        self.say_briefly(&arguments[0], &application.call.arguments[0].ty);
         let impossible = self.builder.real(f64::NEG_INFINITY);
         let is_impossible = self.op(Op::Equal, &[result, impossible]);
         let measure = if name.ends_with("cdf") { "tail probability" } else { "density" };
@@ -134,7 +134,7 @@ impl<'p> Lowerer<'p> {
             if position > 1 {
                 say!(self, ", ");
             }
-            self.say_briefly(argument);
+            self.say_briefly(argument, &application.call.arguments[position].ty);
         }
         say!(self, ")");
         match truncation {
@@ -147,12 +147,13 @@ impl<'p> Lowerer<'p> {
     }
 }
 
-fn operand(value: Value) -> Operand {
+fn operands(value: Value) -> Vec<Operand> {
     match value {
-        Value::Scalar(reg) => Operand::Scalar(reg),
+        Value::Scalar(reg) => vec![Operand::Scalar(reg)],
         Value::View(view) => {
             let axes = view.axes.iter().map(|axis| (axis.size, axis.stride)).collect();
-            Operand::Container { buffer: view.buffer, offset: view.offset, axes }
+            vec![Operand::Container { buffer: view.buffer, offset: view.offset, axes }]
         }
+        Value::Parts(parts) => parts.into_iter().flat_map(operands).collect(),
     }
 }

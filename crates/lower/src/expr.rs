@@ -24,18 +24,19 @@ impl<'p> Lowerer<'p> {
             ExprKind::Conditional { condition, then, otherwise } => {
                 self.conditional(expr, condition, [then, otherwise])
             }
-            ExprKind::Index { .. } => {
-                let selection = self.select(expr);
-                self.read(selection)
+            ExprKind::Index { .. } | ExprKind::Part(..) => {
+                let place = self.place(expr);
+                self.read_place(place)
             }
-            ExprKind::Stack(items) => Value::View(self.stack(items, expr)),
+            ExprKind::Stack(items) => self.stack(items, expr),
+            ExprKind::Parts(parts) => Value::Parts(parts.iter().map(|part| self.expr(part)).collect()),
             ExprKind::Target => {
                 let to = self.builder.temporary(Kind::Real);
                 self.builder.push(Stmt::Target { to });
                 Value::Scalar(to)
             }
         };
-        self.convert(value, kind(&expr.ty))
+        self.conform(value, &expr.ty)
     }
 
     pub fn scalar(&mut self, expr: &'p Expr) -> Reg {
@@ -79,7 +80,7 @@ impl<'p> Lowerer<'p> {
         if let Some(value) = self.builder.constant_value(condition) {
             return self.expr(arms[usize::from(value == 0.0)]);
         }
-        if whole.ty.axes() > 0 {
+        if !whole.ty.is_scalar() {
             let meeting = self.meeting(&whole.ty);
             let [then, otherwise] = arms.map(|arm| {
                 let (block, ()) = self.nested(|this| {

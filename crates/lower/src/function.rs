@@ -39,6 +39,17 @@ pub enum Meeting {
         sizes: Vec<Reg>,
         kind: Kind,
     },
+    Parts(Vec<Meeting>),
+}
+
+impl Meeting {
+    pub fn has_container(&self) -> bool {
+        match self {
+            Meeting::Scalar(_) => false,
+            Meeting::Container { .. } => true,
+            Meeting::Parts(parts) => parts.iter().any(Meeting::has_container),
+        }
+    }
 }
 
 /// A function that is not inlined.
@@ -61,7 +72,7 @@ impl<'p> Lowerer<'p> {
         let function = self.function(id);
         let formals = function.arguments.iter().map(|argument| argument.variable);
         let arguments: Vec<Value> = (arguments.into_iter().zip(formals.clone()))
-            .map(|(value, formal)| self.convert(value, kind(&self.variable(formal).ty)))
+            .map(|(value, formal)| self.conform(value, &self.variable(formal).ty))
             .collect();
         let site = function.library.then(|| self.blame(span));
         if self.inlining.contains(&id)
@@ -83,7 +94,7 @@ impl<'p> Lowerer<'p> {
         let result = self.body(function);
         self.inlining.pop();
         self.frame = caller;
-        self.convert(result, kind(&function.returns))
+        self.conform(result, &function.returns)
     }
 
     fn body(&mut self, function: &'p tree::Function) -> Value {
@@ -97,16 +108,19 @@ impl<'p> Lowerer<'p> {
             && self.nesting < crate::MAX_NESTING
         {
             self.block(before);
-            return match function.returns.axes() {
-                0 => Value::Scalar(self.scalar_statement(last.span, |this| this.scalar(value))),
-                _ => self.expr(value),
-            };
+            if function.returns.is_scalar() {
+                return Value::Scalar(self.scalar_statement(last.span, |this| this.scalar(value)));
+            }
+            return self.expr(value);
         }
         let meeting = self.meeting(&function.returns);
-        if function.returns.axes() > 0 {
+        if meeting.has_container() {
             // Defines the buffer even if every path rejects.
-            let empty = self.allocate(&vec![Reg::ZERO; function.returns.axes()], kind(&function.returns));
-            self.deliver(&meeting, Value::View(empty));
+            let empty = self.by_parts(Vec::new(), &function.returns, &mut |this, _, ty| match ty.axes() {
+                0 => Value::Scalar(Reg::ZERO),
+                axes => Value::View(this.allocate(&vec![Reg::ZERO; axes], kind(ty))),
+            });
+            self.deliver(&meeting, empty);
         }
         self.frame.result = Some(meeting.clone());
         self.block(&function.body);
@@ -114,6 +128,9 @@ impl<'p> Lowerer<'p> {
     }
 
     pub fn meeting(&mut self, ty: &Type) -> Meeting {
+        if ty.has_parts() {
+            return Meeting::Parts(ty.parts().iter().map(|ty| self.meeting(ty)).collect());
+        }
         if ty.axes() == 0 {
             return Meeting::Scalar(self.settled(kind(ty)));
         }
@@ -133,6 +150,9 @@ impl<'p> Lowerer<'p> {
                 self.builder.push(Stmt::Alias { to: *buffer, from: view.buffer });
                 sizes.iter().zip(view.axes).for_each(|(&to, axis)| self.builder.assign(to, axis.size));
             }
+            Meeting::Parts(parts) => {
+                parts.iter().zip(self.split(value)).for_each(|(part, value)| self.deliver(part, value));
+            }
         }
     }
 
@@ -140,6 +160,7 @@ impl<'p> Lowerer<'p> {
         match meeting {
             Meeting::Scalar(reg) => Value::Scalar(*reg),
             Meeting::Container { buffer, sizes, kind } => Value::View(self.lay_out(*buffer, Reg::ZERO, sizes, *kind).0),
+            Meeting::Parts(parts) => Value::Parts(parts.iter().map(|part| self.received(part)).collect()),
         }
     }
 
@@ -150,8 +171,10 @@ impl<'p> Lowerer<'p> {
             FunctionId(ENTRY_POINTS + subroutines.len() as u32 - 1)
         });
         let result = self.passed(&self.function(subroutine.function).returns);
-        if let Value::View(view) = &result {
-            self.aliases.insert(view.buffer);
+        for leaf in result.leaves() {
+            if let Value::View(view) = leaf {
+                self.aliases.insert(view.buffer);
+            }
         }
         let call = Call { function, arguments: arguments.iter().flat_map(parts).collect(), results: parts(&result) };
         self.builder.push(Stmt::Call(Box::new(call)));
@@ -170,6 +193,9 @@ impl<'p> Lowerer<'p> {
 
     /// New registers for a value that crosses a call.
     fn passed(&mut self, ty: &Type) -> Value {
+        if ty.has_parts() {
+            return Value::Parts(ty.parts().iter().map(|ty| self.passed(ty)).collect());
+        }
         if ty.axes() == 0 {
             return Value::Scalar(self.builder.temporary(kind(ty)));
         }
@@ -187,5 +213,6 @@ fn parts(value: &Value) -> Vec<Var> {
             let axes = view.axes.iter().flat_map(|axis| [axis.size, axis.stride]).map(Var::Reg);
             [Var::Buffer(view.buffer), Var::Reg(view.offset)].into_iter().chain(axes).collect()
         }
+        Value::Parts(values) => values.iter().flat_map(parts).collect(),
     }
 }

@@ -8,6 +8,20 @@ use crate::Lowerer;
 use crate::message::{Subject, say};
 use crate::view::{Value, View};
 
+/// What an expression names, before it is read or written.
+pub enum Place<'p> {
+    Register(Reg),
+    Selection(Selection<'p>),
+    Parts(Vec<Place<'p>>),
+}
+
+/// An index, evaluated.
+enum Subscript {
+    Single(Reg),
+    Multiple(View),
+    Range([Option<Reg>; 2]),
+}
+
 /// Part of a container. With no axes left, it is one element.
 #[derive(Clone)]
 pub struct Selection<'p> {
@@ -31,6 +45,16 @@ struct Blame<'p> {
     span: Span,
 }
 
+impl From<Value> for Place<'_> {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Scalar(reg) => Place::Register(reg),
+            Value::View(view) => Place::Selection(Selection::whole(view)),
+            Value::Parts(parts) => Place::Parts(parts.into_iter().map(Place::from).collect()),
+        }
+    }
+}
+
 impl Selection<'_> {
     pub fn whole(view: View) -> Self {
         Self { picks: vec![None; view.axes.len()], view }
@@ -47,19 +71,53 @@ impl Selection<'_> {
 }
 
 impl<'p> Lowerer<'p> {
-    pub fn select(&mut self, expr: &'p Expr) -> Selection<'p> {
-        let ExprKind::Index { base, indices } = &expr.kind else {
-            return Selection::whole(self.expr(expr).view());
-        };
-        let mut selection = self.select(base);
-        let (container, has_many_axes) = (self.subject(base), selection.picks.len() > 1);
+    pub fn place(&mut self, expr: &'p Expr) -> Place<'p> {
+        match &expr.kind {
+            ExprKind::Index { base, indices } => self.indexed(base, indices, expr.span),
+            ExprKind::Parts(parts) => Place::Parts(parts.iter().map(|part| self.place(part)).collect()),
+            ExprKind::Part(whole, position) => match self.place(whole) {
+                Place::Parts(mut parts) => parts.swap_remove(*position),
+                _ => unreachable!("the checker gave this a type with parts"),
+            },
+            _ => self.expr(expr).into(),
+        }
+    }
+
+    pub fn read_place(&mut self, place: Place<'p>) -> Value {
+        match place {
+            Place::Register(reg) => Value::Scalar(reg),
+            Place::Selection(selection) => self.read(selection),
+            Place::Parts(parts) => Value::Parts(parts.into_iter().map(|part| self.read_place(part)).collect()),
+        }
+    }
+
+    fn indexed(&mut self, base: &'p Expr, indices: &'p [Index], span: Span) -> Place<'p> {
+        let mut place = self.place(base);
+        let (container, has_many_axes) = (self.subject(base), base.ty.axes() > 1);
         let mut axis = 0;
         for (position, index) in indices.iter().enumerate() {
-            let blame = Blame { container, axis: has_many_axes.then_some(position + 1), span: self.blame(expr.span) };
-            selection = self.narrow(selection, axis, index, blame);
+            let blame = Blame { container, axis: has_many_axes.then_some(position + 1), span: self.blame(span) };
+            let subscript = match index {
+                Index::Single(position) => Subscript::Single(self.scalar(position)),
+                Index::Multiple(positions) => Subscript::Multiple(self.expr(positions).view()),
+                Index::Range(first, last) => {
+                    Subscript::Range([first, last].map(|end| Some(self.scalar(end.as_ref()?))))
+                }
+            };
+            place = self.narrow_place(place, axis, &subscript, blame);
             axis += usize::from(!matches!(index, Index::Single(_)));
         }
-        selection
+        place
+    }
+
+    fn narrow_place(&mut self, place: Place<'p>, axis: usize, index: &Subscript, blame: Blame<'p>) -> Place<'p> {
+        match place {
+            Place::Register(_) => unreachable!("the checker gave this a container type"),
+            Place::Selection(selection) => Place::Selection(self.narrow(selection, axis, index, blame)),
+            Place::Parts(parts) => {
+                Place::Parts(parts.into_iter().map(|part| self.narrow_place(part, axis, index, blame)).collect())
+            }
+        }
     }
 
     /// The address of an element. Positions that are picked get their check here.
@@ -78,7 +136,7 @@ impl<'p> Lowerer<'p> {
         &mut self,
         mut selection: Selection<'p>,
         axis: usize,
-        index: &'p Index,
+        index: &Subscript,
         blame: Blame<'p>,
     ) -> Selection<'p> {
         // `x[a][i]` is `x[a[i]]`.
@@ -86,19 +144,16 @@ impl<'p> Lowerer<'p> {
             let positions = self.narrow(Selection::whole(picks.positions), 0, index, blame);
             match self.read(positions) {
                 Value::Scalar(position) => return self.fix(selection, axis, position, picks.blame),
-                Value::View(positions) => selection.picks[axis] = Some(Picks { positions, ..picks }),
+                positions => selection.picks[axis] = Some(Picks { positions: positions.view(), ..picks }),
             }
             return selection;
         }
         match index {
-            Index::Single(position) => {
-                let position = self.scalar(position);
-                return self.fix(selection, axis, position, blame);
+            Subscript::Single(position) => return self.fix(selection, axis, *position, blame),
+            Subscript::Multiple(positions) => {
+                selection.picks[axis] = Some(Picks { positions: positions.clone(), blame })
             }
-            Index::Multiple(positions) => {
-                selection.picks[axis] = Some(Picks { positions: self.expr(positions).view(), blame });
-            }
-            Index::Range(first, last) => selection.view = self.range(selection.view, axis, [first, last], blame),
+            Subscript::Range(ends) => selection.view = self.range(selection.view, axis, *ends, blame),
         }
         selection
     }
@@ -111,13 +166,12 @@ impl<'p> Lowerer<'p> {
         selection
     }
 
-    fn range(&mut self, view: View, axis: usize, [first, last]: [&'p Option<Expr>; 2], blame: Blame) -> View {
+    fn range(&mut self, view: View, axis: usize, [first, last]: [Option<Reg>; 2], blame: Blame) -> View {
         if first.is_none() && last.is_none() {
             return view;
         }
         let (one, size) = (self.int(1), view.axes[axis].size);
-        let first = first.as_ref().map_or(one, |first| self.scalar(first));
-        let last = last.as_ref().map_or(size, |last| self.scalar(last));
+        let (first, last) = (first.unwrap_or(one), last.unwrap_or(size));
         let (starts_inside, ends_inside) =
             (self.op(Op::LessOrEqual, &[one, first]), self.op(Op::LessOrEqual, &[last, size]));
         let (is_inside, is_empty) =

@@ -99,7 +99,7 @@ impl<'p> Lowerer<'p> {
 
     /// A container that is returned must not be freed on its way out, so no region may enclose the `return`.
     pub fn carries_container(&self, jumps: Jumps) -> bool {
-        jumps.returns && matches!(self.frame.result, Some(Meeting::Container { .. }))
+        jumps.returns && self.frame.result.as_ref().is_some_and(Meeting::has_container)
     }
 
     fn jumping(&mut self, stmt: &'p Stmt, rest: &[&'p [Stmt]]) {

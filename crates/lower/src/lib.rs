@@ -15,8 +15,10 @@ mod function;
 mod higher_order;
 mod index;
 mod jumps;
+mod layout;
 mod message;
 mod parameters;
+mod parts;
 mod prune;
 mod source;
 mod stmt;
@@ -82,7 +84,7 @@ pub struct Lowered {
     pub log_density: FunctionId,
     /// `(position, out)`: writes each of `variables` in turn, first index fastest.
     pub outputs: FunctionId,
-    /// Numbered as in `Stmt::Input`.
+    /// Numbered as in `Stmt::Input`, with each innermost part on its own.
     pub data: Vec<Variable>,
     /// The parameters, transformed parameters and generated quantities.
     pub variables: Vec<Variable>,
@@ -99,6 +101,8 @@ pub struct Variable {
     /// Its declaration.
     pub span: Span,
     pub sizes: Vec<GlobalId>,
+    /// The members of a tuple, or the real and imaginary parts. Their sizes start with these.
+    pub parts: Vec<Variable>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Checks, and the code that says why one failed.
 
-use ppl_check::tree::{Domain, Expr, ExprKind, Printed};
+use ppl_check::tree::{Domain, Expr, ExprKind, Printed, Type};
 use ppl_grammar::Span;
 use ppl_ir::{Failure, Op, Phrase, Reg, Stmt, Stop};
 
@@ -116,8 +116,8 @@ impl<'p> Lowerer<'p> {
         (subject, outer): (Subject, &[Reg]),
         role: &dyn Fn() -> String,
     ) {
-        let taken = self.variable(self.function(domain.predicate).arguments[0].variable).ty.axes();
-        let sizes = value.sizes();
+        let ty = &self.variable(self.function(domain.predicate).arguments[0].variable).ty;
+        let (sizes, taken) = (value.sizes(), ty.axes());
         self.for_each(&sizes[..sizes.len() - taken], &mut |this, indices| {
             let part = this.entry(value, indices);
             let verdict = this.invoke(domain.predicate, vec![part.clone()], &[], subject.span).scalar();
@@ -126,7 +126,7 @@ impl<'p> Lowerer<'p> {
                 say!(this, format!("{} must be {}, but ", role(), domain.description));
                 this.say_subject(subject, &[outer, indices].concat());
                 say!(this, " is ");
-                this.say_briefly(&part);
+                this.say_briefly(&part, ty);
             });
         });
     }
@@ -186,19 +186,27 @@ impl<'p> Lowerer<'p> {
         for (item, value) in items.iter().zip(values) {
             match item {
                 Printed::Text(text) => say!(self, text.as_str()),
-                Printed::Value(_) => self.say_value(value, ",", None),
+                Printed::Value(expr) => self.say_value(value, (&expr.ty, 0), ",", None),
             }
         }
     }
 
-    pub fn say_briefly(&mut self, value: &Value) {
-        self.say_value(value, ", ", Some(MAX_SHOWN_ENTRIES));
+    pub fn say_briefly(&mut self, value: &Value, ty: &Type) {
+        self.say_value(value, (ty, 0), ", ", Some(MAX_SHOWN_ENTRIES));
     }
 
-    fn say_value(&mut self, value: &Value, separator: &str, most: Option<i64>) {
+    /// `value` is what is left of a value of type `ty` after `fixed` indices.
+    fn say_value(&mut self, value: &Value, (ty, fixed): (&Type, usize), separator: &str, most: Option<i64>) {
         let size = match value {
             Value::Scalar(reg) => return say!(self, *reg),
-            Value::View(view) => view.axes[0].size,
+            Value::Parts(parts) if fixed == ty.axes() => {
+                for (position, (part, ty)) in parts.iter().zip(ty.parts()).enumerate() {
+                    say!(self, if position == 0 { "(" } else { separator });
+                    self.say_value(part, (&ty, fixed), separator, most);
+                }
+                return say!(self, ")");
+            }
+            container => container.sizes()[0],
         };
         let most = most.map(|most| (most, self.int(most)));
         let shown = most.map_or(size, |(_, most)| self.op(Op::Minimum, &[size, most]));
@@ -206,7 +214,7 @@ impl<'p> Lowerer<'p> {
         self.count(Reg::ZERO, shown, |this, index| {
             this.branch(index, |this| say!(this, separator), |_| {});
             let entry = this.entry(value, &[index]);
-            this.say_value(&entry, separator, most.map(|(most, _)| most));
+            this.say_value(&entry, (ty, fixed + 1), separator, most.map(|(most, _)| most));
         });
         let is_cut = self.op(Op::NotEqual, &[shown, size]);
         if most.is_some() {

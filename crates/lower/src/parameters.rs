@@ -7,6 +7,7 @@ use ppl_ir::{Buffer, Kind, Label, Op, Reg, Stop};
 use crate::Lowerer;
 use crate::blocks::declarations;
 use crate::emit::ir_span;
+use crate::layout::{Layout, Shapes};
 use crate::message::say;
 use crate::view::{Value, View};
 
@@ -19,17 +20,17 @@ pub struct FreeShape {
 
 impl<'p> Lowerer<'p> {
     pub fn parameters(&mut self, position: Buffer) {
-        let mut start = Reg::ZERO;
-        for (number, (declaration, span)) in declarations(&self.program.parameters).enumerate() {
+        let (block, mut shapes, mut declared) = (&self.program.parameters, Shapes::default(), Vec::new());
+        for (declaration, _) in declarations(block) {
             let sizes = self.declared_sizes(declaration);
-            let FreeShape { sizes: mut stored, by_columns } = self.free_shape(declaration, &sizes);
-            if let (true, [.., rows, columns]) = (by_columns, &mut stored[..]) {
-                std::mem::swap(rows, columns);
-            }
-            let (free, length) = self.lay_out(position, start, &stored, Kind::Real);
-            let free = if by_columns { free.transposed() } else { free };
-            start = self.op(Op::Add, &[start, length]);
-
+            let free = self.free_shape(declaration, &sizes);
+            shapes.insert(declaration.variable, (free.sizes, free.by_columns));
+            declared.push(sizes);
+        }
+        let (views, _) = self.lay_out_block(block, (position, Reg::ZERO), &shapes, Layout::Position);
+        for (number, ((declaration, span), (free, sizes))) in
+            declarations(block).zip(views.into_iter().zip(declared)).enumerate()
+        {
             let value = match declaration.transform {
                 _ if sizes.is_empty() => Value::Scalar(self.settled(Kind::Real)),
                 Some(_) => Value::View(self.allocate(&sizes, Kind::Real)),
@@ -75,8 +76,8 @@ impl<'p> Lowerer<'p> {
             let value = this.invoke(transform, arguments, &[], span);
             match result {
                 Value::Scalar(to) => this.builder.assign(*to, value.scalar()),
-                Value::View(all) => {
-                    let entry = this.subview(all, indices);
+                all => {
+                    let entry = this.subview(&all.clone().view(), indices);
                     let names = || ["the parameter".into(), "its transform".into()];
                     this.require_same_sizes([&entry.sizes(), &value.sizes()], span, names);
                     this.copy_into(&entry, &value);

@@ -5,6 +5,7 @@ use ppl_ir::{FactorKind, Kind, Op, Reg, Stop};
 use rustc_hash::FxHashSet;
 
 use crate::Lowerer;
+use crate::index::Place;
 use crate::jumps::{Jumps, Watcher};
 use crate::view::Value;
 
@@ -22,16 +23,18 @@ impl<'p> Lowerer<'p> {
     /// A statement without its region.
     pub fn bare_stmt(&mut self, stmt: &'p Stmt) {
         match &stmt.kind {
-            StmtKind::Assign { place, value } => match place.kind {
-                ExprKind::Variable(id) if let Value::Scalar(to) = self.bound(id) => {
-                    let value = self.scalar_as(value, self.builder.kind(to));
-                    self.builder.assign(to, value);
+            StmtKind::Assign { place, value } => {
+                let subject = self.subject(place);
+                let name = || subject.quoted_or("the variable");
+                match self.place(place) {
+                    Place::Register(to) => {
+                        let value = self.scalar_as(value, self.builder.kind(to));
+                        self.builder.assign(to, value);
+                    }
+                    Place::Selection(target) => self.assign(target, value, stmt.span, name),
+                    parts => self.assign_parts(parts, value, stmt.span, &name()),
                 }
-                _ => {
-                    let (target, subject) = (self.select(place), self.subject(place));
-                    self.assign(target, value, stmt.span, || subject.quoted_or("the variable"));
-                }
-            },
+            }
             StmtKind::Target(_) | StmtKind::Jacobian(_) | StmtKind::Tilde { .. } if !self.has_factors => {}
             StmtKind::Target(value) => self.increment(FactorKind::Target, value),
             StmtKind::Jacobian(value) => self.increment(FactorKind::Jacobian, value),
@@ -102,18 +105,19 @@ impl<'p> Lowerer<'p> {
 
     fn for_entries(&mut self, variable: VariableId, container: &'p Expr, body: &'p [Stmt]) {
         let value = self.expr(container);
-        let view = if container.ty == Type::Matrix { self.flatten(value, &container.ty) } else { value.view() };
+        let value = if container.ty.real_form() == Type::Matrix { self.flatten(value, &container.ty) } else { value };
         let mut assigned = FxHashSet::default();
         collect_assigned(body, &mut assigned);
         let can_change = assigned.iter().filter_map(|id| self.frame.variables.get(id)).any(|target| match target {
-            Value::View(target) => self.may_overlap(view.buffer, target.buffer),
-            Value::Scalar(_) => false,
+            Value::View(target) => self.may_share(&value, target.buffer),
+            _ => false,
         });
-        self.counted_loop(Reg::ZERO, view.axes[0].size, body, |this, index| {
-            let entry = match this.entry(&Value::View(view), &[index]) {
+        self.counted_loop(Reg::ZERO, value.sizes()[0], body, |this, index| {
+            let entry = this.entry(&value, &[index]);
+            let entry = this.map_parts(entry, &this.variable(variable).ty, |this, entry, _| match entry {
                 Value::View(entry) if can_change => Value::View(this.duplicate(entry)),
                 entry => entry,
-            };
+            });
             this.bind(variable, entry);
         });
     }
@@ -198,15 +202,7 @@ fn is_plain(expr: &Expr) -> bool {
 pub fn collect_assigned(block: &[Stmt], assigned: &mut FxHashSet<VariableId>) {
     for stmt in block {
         match &stmt.kind {
-            StmtKind::Assign { place, .. } => {
-                let mut root = place;
-                while let ExprKind::Index { base, .. } = &root.kind {
-                    root = base;
-                }
-                if let ExprKind::Variable(id) = root.kind {
-                    assigned.insert(id);
-                }
-            }
+            StmtKind::Assign { place, .. } => assigned.extend(place.targets()),
             StmtKind::If { then, otherwise, .. } => {
                 collect_assigned(then, assigned);
                 collect_assigned(otherwise, assigned);

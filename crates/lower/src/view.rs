@@ -9,6 +9,8 @@ use crate::Lowerer;
 pub enum Value {
     Scalar(Reg),
     View(View),
+    /// One for each of [`Type::parts`]. Their leading axes are those of the whole.
+    Parts(Vec<Value>),
 }
 
 /// The element at indices `i` is `buffer[offset + sum(i * stride)]`. None of its registers changes while it is in use.
@@ -33,21 +35,23 @@ impl Value {
     pub fn scalar(&self) -> Reg {
         match self {
             Value::Scalar(reg) => *reg,
-            Value::View(_) => unreachable!("the checker gave this a scalar type"),
+            _ => unreachable!("the checker gave this a scalar type"),
         }
     }
 
     pub fn view(self) -> View {
         match self {
             Value::View(view) => view,
-            Value::Scalar(_) => unreachable!("the checker gave this a container type"),
+            _ => unreachable!("the checker gave this a container type"),
         }
     }
 
+    /// For tuples, these go on with the sizes of the first member.
     pub fn sizes(&self) -> Vec<Reg> {
         match self {
             Value::Scalar(_) => Vec::new(),
             Value::View(view) => view.sizes(),
+            Value::Parts(parts) => parts[0].sizes(),
         }
     }
 }
@@ -109,6 +113,7 @@ impl Lowerer<'_> {
             Value::Scalar(_) => value.clone(),
             Value::View(view) if indices.len() == view.axes.len() => Value::Scalar(self.load(view, indices)),
             Value::View(view) => Value::View(self.subview(view, indices)),
+            Value::Parts(parts) => Value::Parts(parts.iter().map(|part| self.entry(part, indices)).collect()),
         }
     }
 
@@ -160,24 +165,26 @@ impl Lowerer<'_> {
     /// A view of a value; that of a scalar has no axes.
     pub fn in_memory(&mut self, value: Value) -> View {
         match value {
-            Value::View(view) => view,
             Value::Scalar(reg) => {
                 let cell = self.allocate(&[], self.builder.kind(reg));
                 self.store(&cell, &[], reg);
                 cell
             }
+            container => container.view(),
         }
     }
 
     /// The elements in Stan's order: array indices outermost, and a matrix by columns.
-    pub fn flatten(&mut self, value: Value, ty: &Type) -> View {
-        let view = self.in_memory(value);
-        if view.axes.len() == 1 {
-            return view;
-        }
-        let view = self.compact(if *ty.element() == Type::Matrix { view.transposed() } else { view });
-        let length = self.length(&view.sizes());
-        self.lay_out(view.buffer, Reg::ZERO, &[length], view.kind).0
+    pub fn flatten(&mut self, value: Value, ty: &Type) -> Value {
+        self.map_parts(value, ty, |this, value, ty| {
+            let view = this.in_memory(value);
+            if view.axes.len() == 1 {
+                return Value::View(view);
+            }
+            let view = this.compact(if *ty.element() == Type::Matrix { view.transposed() } else { view });
+            let length = this.length(&view.sizes());
+            Value::View(this.lay_out(view.buffer, Reg::ZERO, &[length], view.kind).0)
+        })
     }
 
     /// Turns ints into reals if `kind` asks for them.

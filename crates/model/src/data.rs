@@ -51,6 +51,10 @@ fn fit(variable: &Variable, sizes: &[usize], array: Array) -> Result<Vec<f64>, S
 }
 
 fn missing(name: &str, declared: &[Variable], data: &Data) -> String {
+    let name = name.strip_suffix(".real").unwrap_or(name);
+    if let Some((tuple, _)) = name.rsplit_once('.') {
+        return format!("the data has no `{name}`\ngive each tuple of `{tuple}` as {{\"1\": ..., \"2\": ...}}");
+    }
     let undeclared = data.names().filter(|&other| declared.iter().all(|variable| variable.name != other));
     let similarity = |other: &str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
     let scored = undeclared.filter(|other| other.len() <= 2 * name.len()).map(|other| (similarity(other), other));

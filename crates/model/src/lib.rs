@@ -21,6 +21,7 @@ mod origins;
 mod profile;
 mod transform;
 mod unconstrain;
+mod variable;
 mod warnings;
 
 use std::path::Path;
@@ -35,8 +36,9 @@ use ppl_lower::Lowered;
 
 use crate::engine::Engine;
 pub use crate::error::Error;
-pub use crate::model::{Evaluator, Kind, Model, Variable};
+pub use crate::model::{Evaluator, Model};
 use crate::origins::Origins;
+pub use crate::variable::{Kind, Variable};
 
 pub use crate::profile::{Obstacle, Profile, StatementProfile, Treatment};
 

@@ -115,6 +115,8 @@ impl Listing<'_> {
                 let items = commas(items, |item| self.expr(item));
                 if matches!(expr.ty, Type::Array(_)) { format!("{{{items}}}") } else { format!("[{items}]") }
             }
+            ExprKind::Parts(parts) => format!("({})", commas(parts, |part| self.expr(part))),
+            ExprKind::Part(whole, position) => format!("{}.{}", self.expr(whole), position + 1),
             ExprKind::Target => "target()".into(),
         }
     }

@@ -1,9 +1,8 @@
 //! A program compiled with its data.
 
-use std::fmt::Write as _;
 use std::sync::Arc;
 
-use ppl_grammar::{Diagnostic, Sources, Span};
+use ppl_grammar::{Diagnostic, Sources};
 use ppl_infer::Density;
 use ppl_ir::{FunctionId, Global, GlobalId, Interpreter, Stop};
 use ppl_lower::{Lowered, Role};
@@ -12,7 +11,7 @@ use ppl_math::hierarchy::Hierarchy;
 
 use crate::engine::{Engine, Worker};
 use crate::origins::Origins;
-use crate::{Error, with_deep_stack};
+use crate::{Error, Variable, with_deep_stack};
 
 pub struct Model {
     sources: Arc<Sources>,
@@ -24,26 +23,6 @@ pub struct Model {
     warnings: Vec<Diagnostic>,
 }
 
-/// A variable of the output.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Variable {
-    pub name: String,
-    pub dims: Vec<usize>,
-    pub is_int: bool,
-    pub kind: Kind,
-    /// Its number of unconstrained values, if it is a parameter.
-    pub coordinates: usize,
-    /// Its declaration.
-    pub span: Span,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Parameter,
-    Transformed,
-    Generated,
-}
-
 impl Model {
     pub(crate) fn new(
         sources: Arc<Sources>,
@@ -53,18 +32,7 @@ impl Model {
         engine: Engine,
         warnings: Vec<Diagnostic>,
     ) -> Result<Self, Error> {
-        let variables = lowered.variables.iter().map(|variable| Variable {
-            name: variable.name.clone(),
-            dims: variable.sizes.iter().map(|&size| count(&globals, size)).collect(),
-            is_int: variable.is_int,
-            span: variable.span,
-            coordinates: if let Role::Parameter { length } = variable.role { count(&globals, length) } else { 0 },
-            kind: match variable.role {
-                Role::Transformed => Kind::Transformed,
-                Role::Generated => Kind::Generated,
-                Role::Parameter { .. } | Role::Data => Kind::Parameter,
-            },
-        });
+        let variables = lowered.variables.iter().map(|variable| Variable::new(variable, &globals));
         let model = Self { variables: variables.collect(), sources, lowered, globals, origins, engine, warnings };
         if model.engine.is_impossible() {
             // Any point will do, as long as no two of its coordinates tie.
@@ -78,18 +46,13 @@ impl Model {
         count(&self.globals, self.lowered.dimension)
     }
 
-    /// The name of each output value, such as `L.2.1`. The first index runs fastest.
+    /// The name of each output value, such as `L.2.1`, `t:2.1` or `z.real`. The first index runs fastest.
     pub fn columns(&self) -> Vec<String> {
-        let column = |variable: &Variable, mut position: usize| {
-            let mut name = variable.name.clone();
-            for size in &variable.dims {
-                let _ = write!(name, ".{}", position % size + 1);
-                position /= size;
-            }
-            name
-        };
-        let variables = self.variables.iter();
-        variables.flat_map(|variable| (0..variable.length()).map(move |position| column(variable, position))).collect()
+        let mut columns = Vec::new();
+        self.variables
+            .iter()
+            .for_each(|variable| variable.visit_columns(&mut |column| columns.push(column.name.into())));
+        columns
     }
 
     /// Roughly the nanoseconds that a gradient takes. It is counted, so it is the same in every run.
@@ -179,13 +142,6 @@ impl Model {
     }
 }
 
-impl Variable {
-    /// Its number of columns.
-    pub fn length(&self) -> usize {
-        if self.dims.contains(&0) { 0 } else { self.dims.iter().product() }
-    }
-}
-
 pub struct Evaluator<'m> {
     model: &'m Model,
     worker: Worker<'m>,
@@ -201,10 +157,10 @@ impl Evaluator<'_> {
     }
 
     /// Some columns of the parameters, which are written before anything can stop the rest.
-    pub(crate) fn parameters(&mut self, position: &[f64], columns: std::ops::Range<usize>) -> Vec<f64> {
+    pub(crate) fn parameters(&mut self, position: &[f64], columns: &[usize]) -> Vec<f64> {
         let mut values = vec![f64::NAN; self.width];
         let _ = self.worker.outputs(position, &mut rand::SeedableRng::seed_from_u64(0), &mut values, true);
-        values[columns].to_vec()
+        columns.iter().map(|&column| values[column]).collect()
     }
 
     /// Writes one value per column. Gives `false` if the point was rejected; what was not computed is then NaN.

@@ -22,12 +22,13 @@ const TOLERANCE: f64 = 1e-5;
 impl Model {
     /// The position at which parameters have the given `values`. The coordinates of the others are NaN.
     pub fn unconstrain(&self, mut values: Data) -> Result<Vec<f64>, Error> {
-        let mut solver = Solver { evaluator: self.evaluator(), position: (0..self.dimension()).map(generic).collect() };
-        let (mut coordinates, mut columns) = (0..0, 0..0);
+        let (leaves, order) = self.parameter_leaves();
+        let position = (0..self.dimension()).map(generic).collect();
+        let mut solver = Solver { evaluator: Reordered { evaluator: self.evaluator(), order }, position };
+        let mut coordinates = 0..0;
         let mut missing: Vec<Range<usize>> = Vec::new();
-        for variable in self.variables().iter().filter(|variable| variable.kind == Kind::Parameter) {
+        for (variable, columns) in leaves {
             coordinates = coordinates.end..coordinates.end + variable.coordinates;
-            columns = columns.end..columns.end + variable.length();
             let Some(array) = values.take(&variable.name) else {
                 missing.push(coordinates.clone());
                 continue;
@@ -43,16 +44,50 @@ impl Model {
             if solver.depends(&columns, missing.iter().cloned().flatten()).contains(&true) {
                 return Err(fault("needs values for the parameters that its constraint depends on".into()));
             }
-            let target = first_index_fastest(&array.values, &variable.dims);
-            solver.solve(variable, coordinates.clone(), &columns, &target).map_err(fault)?;
+            solver.solve(variable, coordinates.clone(), &columns, &array.values).map_err(fault)?;
         }
         missing.into_iter().for_each(|coordinates| solver.position[coordinates].fill(f64::NAN));
-        Ok(solver.position)
+        Ok(solver.evaluator.restore(&solver.position))
+    }
+
+    /// The innermost parts of the parameters, each with its columns in row-major order, and all their coordinates.
+    fn parameter_leaves(&self) -> (Vec<(&Variable, Vec<usize>)>, Vec<usize>) {
+        let (mut leaves, mut owners, mut columns) = (Vec::new(), Vec::new(), 0..);
+        for variable in self.variables().iter().filter(|variable| variable.kind == Kind::Parameter) {
+            let first = leaves.len();
+            leaves.extend(variable.leaves().into_iter().map(|leaf| (leaf, vec![0; leaf.length()])));
+            variable.visit_columns(&mut |column| {
+                leaves[first + column.leaf].1[column.element] = columns.next().unwrap_or_default();
+            });
+            owners.extend(variable.coordinate_leaves(0, first));
+        }
+        let mut order: Vec<usize> = (0..owners.len()).collect();
+        order.sort_by_key(|&coordinate| owners[coordinate]);
+        (leaves, order)
+    }
+}
+
+/// Takes positions in which the coordinates of each part of a parameter lie together.
+struct Reordered<'m> {
+    evaluator: Evaluator<'m>,
+    /// The model's coordinate for each of those.
+    order: Vec<usize>,
+}
+
+impl Reordered<'_> {
+    fn restore(&self, position: &[f64]) -> Vec<f64> {
+        let mut restored = vec![0.0; position.len()];
+        self.order.iter().zip(position).for_each(|(&coordinate, &value)| restored[coordinate] = value);
+        restored
+    }
+
+    fn parameters(&mut self, position: &[f64], columns: &[usize]) -> Vec<f64> {
+        self.evaluator.parameters(&self.restore(position), columns)
     }
 }
 
 struct Solver<'m> {
-    evaluator: Evaluator<'m>,
+    evaluator: Reordered<'m>,
     position: Vec<f64>,
 }
 
@@ -69,7 +104,7 @@ impl Solver<'_> {
         &mut self,
         variable: &Variable,
         coordinates: Range<usize>,
-        columns: &Range<usize>,
+        columns: &[usize],
         target: &[f64],
     ) -> Result<(), String> {
         let mut blocks = self.blocks(variable, coordinates, columns);
@@ -83,7 +118,7 @@ impl Solver<'_> {
             self.improve(&mut blocks, columns, target);
             blocks.retain(|block| block.damping > 1e-15);
         }
-        let reached = self.evaluator.parameters(&self.position, columns.clone());
+        let reached = self.evaluator.parameters(&self.position, columns);
         let is_met = |i: usize| (reached[i] - target[i]).abs() <= TOLERANCE * target[i].abs() + 1e-12;
         match (0..target.len()).find(|&i| !(is_met(i) && target[i].is_finite())) {
             Some(i) => {
@@ -94,15 +129,15 @@ impl Solver<'_> {
     }
 
     /// One damped step in each block. A block that gains nothing more is left with no damping.
-    fn improve(&mut self, blocks: &mut [Block], columns: &Range<usize>, target: &[f64]) {
-        let values = self.evaluator.parameters(&self.position, columns.clone());
+    fn improve(&mut self, blocks: &mut [Block], columns: &[usize], target: &[f64]) {
+        let values = self.evaluator.parameters(&self.position, columns);
         let width = blocks[0].coordinates.len();
         let nudge = |value: f64| 1e-6 * (1.0 + value.abs());
         let nudged: Vec<Vec<f64>> = (0..width)
             .map(|j| {
                 let mut position = self.position.clone();
                 blocks.iter().map(|block| block.coordinates.start + j).for_each(|i| position[i] += nudge(position[i]));
-                self.evaluator.parameters(&position, columns.clone())
+                self.evaluator.parameters(&position, columns)
             })
             .collect();
         let mut trial = self.position.clone();
@@ -122,7 +157,7 @@ impl Solver<'_> {
             let share = damping * (reach / step.norm_max()).min(1.0);
             coordinates.clone().enumerate().for_each(|(j, i)| trial[i] += share * step[(j, 0)]);
         }
-        let tried = self.evaluator.parameters(&trial, columns.clone());
+        let tried = self.evaluator.parameters(&trial, columns);
         for Block { coordinates, elements, damping } in blocks {
             // The fall in the squared error, factored so that a huge target does not round it away.
             let fall = |&i: &usize| (tried[i] - values[i]) * ((target[i] - values[i]) + (target[i] - tried[i]));
@@ -139,7 +174,7 @@ impl Solver<'_> {
     }
 
     /// The finest split, along the leading dimensions, in which each element moves with at most one block.
-    fn blocks(&mut self, variable: &Variable, coordinates: Range<usize>, columns: &Range<usize>) -> Vec<Block> {
+    fn blocks(&mut self, variable: &Variable, coordinates: Range<usize>, columns: &[usize]) -> Vec<Block> {
         let counts = (0..=variable.dims.len()).rev().map(|axes| variable.dims[..axes].iter().product::<usize>());
         'coarser: for count in
             counts.filter(|&count| !coordinates.is_empty() && coordinates.len().is_multiple_of(count))
@@ -175,10 +210,10 @@ impl Solver<'_> {
     }
 
     /// For each of `columns`, whether it changes when `coordinates` move.
-    fn depends(&mut self, columns: &Range<usize>, coordinates: impl Iterator<Item = usize>) -> Vec<bool> {
+    fn depends(&mut self, columns: &[usize], coordinates: impl Iterator<Item = usize>) -> Vec<bool> {
         let mut moved = self.position.clone();
         coordinates.for_each(|i| moved[i] += generic(i + 1));
-        let [before, after] = [&self.position, &moved].map(|at| self.evaluator.parameters(at, columns.clone()));
+        let [before, after] = [&self.position, &moved].map(|at| self.evaluator.parameters(at, columns));
         before.iter().zip(after).map(|(before, after)| before.to_bits() != after.to_bits()).collect()
     }
 }
@@ -186,15 +221,4 @@ impl Solver<'_> {
 /// Small values with no ties or zeros.
 fn generic(index: usize) -> f64 {
     0.1 * ((index + 1) as f64).sin()
-}
-
-fn first_index_fastest(row_major: &[f64], dims: &[usize]) -> Vec<f64> {
-    let source = |mut rest: usize| {
-        dims.iter().fold(0, |place, size| {
-            let index = rest % size;
-            rest /= size;
-            place * size + index
-        })
-    };
-    (0..row_major.len()).map(|place| row_major[source(place)]).collect()
 }

@@ -32,8 +32,8 @@ impl Search<'_> {
                 StmtKind::Declare(declaration) if let Some(value) = &declaration.value => {
                     self.assignment(declaration.variable, value, guard);
                 }
-                StmtKind::Assign { place, value } if let Some(variable) = root(place) => {
-                    self.assignment(variable, value, guard);
+                StmtKind::Assign { place, value } => {
+                    place.targets().into_iter().for_each(|variable| self.assignment(variable, value, guard));
                 }
                 StmtKind::Target(value) => self.term(value, guard, None),
                 StmtKind::Tilde { density, .. } if self.is_library(density) => self.dropped(stmt.span, guard, None),
@@ -73,7 +73,9 @@ impl Search<'_> {
                 self.term(then, guard, within);
                 self.term(otherwise, guard, within);
             }
-            ExprKind::Stack(items) => items.iter().for_each(|item| self.term(item, guard, within)),
+            ExprKind::Stack(items) | ExprKind::Parts(items) => {
+                items.iter().for_each(|item| self.term(item, guard, within))
+            }
             _ => {}
         }
     }
@@ -125,9 +127,10 @@ impl Search<'_> {
             ExprKind::Target => true,
             ExprKind::Variable(id) => self.varying.contains(id),
             ExprKind::Call(Call { callee: Callee::Intrinsic(Size | Rows | Cols | Dims | NumElements), .. }) => false,
-            ExprKind::Call(Call { arguments: parts, .. }) | ExprKind::Stack(parts) => {
+            ExprKind::Call(Call { arguments: parts, .. }) | ExprKind::Stack(parts) | ExprKind::Parts(parts) => {
                 parts.iter().any(|part| self.varies(part))
             }
+            ExprKind::Part(whole, _) => self.varies(whole),
             ExprKind::And(left, right) | ExprKind::Or(left, right) => self.varies(left) || self.varies(right),
             ExprKind::Conditional { condition, then, otherwise } => {
                 [condition, then, otherwise].into_iter().any(|part| self.varies(part))
@@ -136,13 +139,5 @@ impl Search<'_> {
                 self.varies(base) || indices.iter().any(|index| matches!(index, Index::Single(at) if self.varies(at)))
             }
         }
-    }
-}
-
-fn root(place: &Expr) -> Option<VariableId> {
-    match &place.kind {
-        ExprKind::Variable(id) => Some(*id),
-        ExprKind::Index { base, .. } => root(base),
-        _ => None,
     }
 }

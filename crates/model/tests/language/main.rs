@@ -1,10 +1,12 @@
 //! Runs small programs through the whole compiler, against values worked out by hand.
 
+mod complex;
 mod containers;
 mod control;
 mod densities;
 mod messages;
 mod parallel;
+mod tuples;
 
 use ppl_infer::Density;
 use ppl_io::Data;

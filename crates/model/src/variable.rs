@@ -1,0 +1,115 @@
+//! The variables of the output, and the order of their columns and coordinates.
+
+use std::fmt::Write as _;
+
+use ppl_grammar::Span;
+use ppl_ir::Global;
+use ppl_lower::Role;
+
+use crate::model::count;
+
+/// A variable of the output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    pub name: String,
+    pub dims: Vec<usize>,
+    pub is_int: bool,
+    pub kind: Kind,
+    /// Its number of unconstrained values, if it is a parameter.
+    pub coordinates: usize,
+    /// Its declaration.
+    pub span: Span,
+    /// The members of a tuple, such as `t.2`, or `z.real` and `z.imag`. Their `dims` start with this variable's.
+    pub parts: Vec<Variable>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Parameter,
+    Transformed,
+    Generated,
+}
+
+pub(crate) struct Column<'a> {
+    pub name: &'a str,
+    /// Which of the variable's leaves it belongs to.
+    pub leaf: usize,
+    /// Its row-major position in that leaf.
+    pub element: usize,
+}
+
+impl Variable {
+    pub(crate) fn new(variable: &ppl_lower::Variable, globals: &[Global]) -> Self {
+        Self {
+            name: variable.name.clone(),
+            dims: variable.sizes.iter().map(|&size| count(globals, size)).collect(),
+            is_int: variable.is_int,
+            span: variable.span,
+            coordinates: if let Role::Parameter { length } = variable.role { count(globals, length) } else { 0 },
+            kind: match variable.role {
+                Role::Transformed => Kind::Transformed,
+                Role::Generated => Kind::Generated,
+                Role::Parameter { .. } | Role::Data => Kind::Parameter,
+            },
+            parts: variable.parts.iter().map(|part| Self::new(part, globals)).collect(),
+        }
+    }
+
+    /// Its number of columns.
+    pub fn length(&self) -> usize {
+        if self.parts.is_empty() { product(&self.dims) } else { self.parts.iter().map(Self::length).sum() }
+    }
+
+    /// Its innermost parts, or else itself.
+    pub(crate) fn leaves(&self) -> Vec<&Variable> {
+        if self.parts.is_empty() { vec![self] } else { self.parts.iter().flat_map(Self::leaves).collect() }
+    }
+
+    pub(crate) fn visit_columns(&self, visit: &mut dyn FnMut(Column)) {
+        self.visit_entries(0, Column { name: &self.name, leaf: 0, element: 0 }, visit);
+    }
+
+    /// `outer` is one entry of the arrays around this part, which have `depth` axes.
+    fn visit_entries(&self, depth: usize, outer: Column, visit: &mut dyn FnMut(Column)) {
+        let (dims, mut name) = (&self.dims[depth..], outer.name.to_owned());
+        for mut rest in 0..if self.length() == 0 { 0 } else { product(dims) } {
+            name.truncate(outer.name.len());
+            let mut element = outer.element;
+            for size in dims {
+                let _ = write!(name, ".{}", rest % size + 1);
+                (element, rest) = (element * size + rest % size, rest / size);
+            }
+            if self.parts.is_empty() {
+                visit(Column { name: &name, element, ..outer });
+            }
+            let mut leaf = outer.leaf;
+            for part in &self.parts {
+                let label = &part.name[self.name.len() + 1..];
+                let separator = if label.starts_with(char::is_alphabetic) { '.' } else { ':' };
+                part.visit_entries(
+                    self.dims.len(),
+                    Column { name: &format!("{name}{separator}{label}"), leaf, element },
+                    visit,
+                );
+                leaf += part.leaves().len();
+            }
+        }
+    }
+
+    /// The leaf that each coordinate belongs to, for one entry of the `depth` axes around this part.
+    pub(crate) fn coordinate_leaves(&self, depth: usize, mut leaf: usize) -> Vec<usize> {
+        if self.parts.is_empty() || self.coordinates == 0 {
+            return vec![leaf; self.coordinates.checked_div(product(&self.dims[..depth])).unwrap_or(0)];
+        }
+        let mut record = Vec::new();
+        for part in &self.parts {
+            record.extend(part.coordinate_leaves(self.dims.len(), leaf));
+            leaf += part.leaves().len();
+        }
+        record.repeat(product(&self.dims[depth..]))
+    }
+}
+
+fn product(dims: &[usize]) -> usize {
+    if dims.contains(&0) { 0 } else { dims.iter().product() }
+}
