@@ -165,7 +165,7 @@ impl<'p> Lowerer<'p> {
         let (meeting, outer) = (self.meeting(ty), &application.sizes[..]);
         let empty = self.allocate(&[outer, &vec![Reg::ZERO; ty.axes() - outer.len()]].concat(), kind(ty));
         self.deliver(&meeting, Value::View(empty));
-        self.for_each(outer, &mut |this, indices| {
+        self.count_all(outer, &mut |this, indices| {
             let entry = this.apply(application, indices);
             let start = |this: &mut Self| {
                 let whole = this.allocate(&[outer, &entry.sizes()].concat(), kind(ty));

@@ -82,13 +82,20 @@ impl Lowerer<'_> {
 
     /// Runs `body` at all indices below `sizes`, the last fastest.
     pub fn for_each(&mut self, sizes: &[Reg], body: &mut dyn FnMut(&mut Self, &[Reg])) {
+        if sizes.is_empty() {
+            return body(self, &[]);
+        }
+        self.count_all(sizes, &mut |this, indices| this.scope(|this| body(this, indices)));
+    }
+
+    /// The same, but what the body allocates outlives the loops.
+    pub fn count_all(&mut self, sizes: &[Reg], body: &mut dyn FnMut(&mut Self, &[Reg])) {
         self.for_remaining(sizes, &mut Vec::new(), body);
     }
 
     fn for_remaining(&mut self, sizes: &[Reg], indices: &mut Vec<Reg>, body: &mut dyn FnMut(&mut Self, &[Reg])) {
         match sizes.get(indices.len()) {
-            None if sizes.is_empty() => body(self, indices),
-            None => self.scope(|this| body(this, indices)),
+            None => body(self, indices),
             Some(&size) => self.count(Reg::ZERO, size, |this, index| {
                 indices.push(index);
                 this.for_remaining(sizes, indices, body);
