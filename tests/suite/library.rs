@@ -19,14 +19,21 @@ struct Row {
 
 #[test]
 fn values_slopes_and_rejections_are_true_in_every_way() {
-    let rows: Vec<Row> = VALUES.lines().map(parse).collect();
+    check_table(VALUES, |outcome, expected, _| compare(outcome, expected, TOLERANCE, FLOOR));
+}
+
+/// Compares an outcome with the true one, at a point.
+type Comparison = fn(&Outcome, &Outcome, &[f64]) -> Result<(), String>;
+
+pub fn check_table(table: &'static str, compare: Comparison) {
+    let rows: Vec<Row> = table.lines().map(parse).collect();
     let programs = rows.chunk_by(|a, b| a.expression == b.expression && a.point.len() == b.point.len());
-    check_all(programs, |rows| check(rows).map_err(|fault| format!("{}: {fault}", rows[0].expression)));
+    check_all(programs, |rows| check(rows, compare).map_err(|fault| format!("{}: {fault}", rows[0].expression)));
 }
 
 #[test]
 fn every_distribution_function_has_true_values() {
-    let tables = [VALUES, crate::draws::DRAWS].concat();
+    let tables = [VALUES, crate::scalars::VALUES, crate::draws::DRAWS].concat();
     let called: Vec<&str> = tables.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
     let names = ppl_stdlib::FUNCTIONS.iter().map(|function| function.name);
     let suffixes = ["_lpdf", "_lpmf", "_lcdf", "_lccdf", "_rng"];
@@ -35,7 +42,7 @@ fn every_distribution_function_has_true_values() {
     });
 }
 
-fn check(rows: &[Row]) -> Result<(), String> {
+fn check(rows: &[Row], compare: Comparison) -> Result<(), String> {
     let Row { expression, point, .. } = &rows[0];
     let parameters: String = ('a'..).take(point.len()).map(|name| format!("real {name}; ")).collect();
     let text = format!(
@@ -51,12 +58,13 @@ fn check(rows: &[Row]) -> Result<(), String> {
         Err(error) => return Err(error.to_string()),
     };
     let mut ways = Ways::new(&model);
-    for Row { point, expected, .. } in rows {
-        for (way, outcome) in ways.outcomes(point).iter().filter(|(way, outcome)| !way.defers(outcome)) {
-            compare(outcome, expected, TOLERANCE, FLOOR).map_err(|fault| format!("at {point:?}, {way:?} {fault}"))?;
-        }
-    }
-    Ok(())
+    let first_fault = |Row { point, expected, .. }: &Row| {
+        ways.outcomes(point).iter().filter(|(way, outcome)| !way.defers(outcome)).find_map(|(way, outcome)| {
+            compare(outcome, expected, point).err().map(|fault| format!("at {point:?}, {way:?} {fault}"))
+        })
+    };
+    let faults: Vec<String> = rows.iter().filter_map(first_fault).collect();
+    if faults.is_empty() { Ok(()) } else { Err(faults.join("\n    ")) }
 }
 
 fn parse(line: &'static str) -> Row {

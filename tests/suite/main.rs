@@ -4,7 +4,9 @@ mod draws;
 mod edges;
 mod generated;
 mod library;
+mod scalars;
 mod specialiser;
+mod tails;
 mod ways;
 
 use ppl_io::Data;

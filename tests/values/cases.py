@@ -26,7 +26,9 @@ def slopes(formula: Formula, point: Sequence[Real]) -> list[Real]:
     """Central differences, whose error is far below a double's at 60 digits."""
 
     def slope(index: int) -> Real:
-        step = (abs(point[index]) or 1) * mpf("1e-15")
+        # Some functions are singular at 1.
+        size = abs(point[index] - 1) if 0 < abs(point[index] - 1) < 1e-6 else abs(point[index]) or 1
+        step = size * mpf("1e-15")
         up, down = ([x + sign * step * (i == index) for i, x in enumerate(point)] for sign in (1, -1))
         return (formula(*up) - formula(*down)) / (2 * step)
 

@@ -7,12 +7,12 @@ normal(1, 2); student_t(3.5, 1, 2); cauchy(1, 2); double_exponential(1, 2); skew
 logistic(1, 2); gumbel(1, 2); skew_normal(1, 2, -3); exp_mod_normal(1, 2, 0.5); lognormal(1, 0.5); exponential(2)
 gamma(2.5, 3); gamma(0.1, 3); inv_gamma(2.5, 3); chi_square(3); inv_chi_square(3); scaled_inv_chi_square(3, 2)
 weibull(1.5, 2); frechet(1.5, 2); rayleigh(2); loglogistic(2, 3); pareto(2, 3); pareto_type_2(1, 2, 3)
-beta(2, 5); beta(0.05, 0.8); beta_proportion(0.3, 5); uniform(-1, 2)
+beta(2, 5); beta(0.05, 0.8); beta_proportion(0.3, 5); uniform(-1, 2); von_mises(0, 0.7); von_mises(0, 5)
 """
 
 DISCRETE = """
 bernoulli(0.3); binomial(12, 0.3); binomial(5000, 0.9); beta_binomial(12, 2, 3); discrete_range(-2, 5); poisson(3.5)
-poisson(900); neg_binomial(2.5, 0.5); neg_binomial_2(4, 1.5); yule_simon(2.5)
+poisson(900); neg_binomial(2.5, 0.5); neg_binomial_2(4, 1.5); yule_simon(2.5); beta_neg_binomial(2.5, 4, 3)
 """
 
 COVARIANCE = "[[4, 1, 0.5], [1, 2, -0.5], [0.5, -0.5, 3]]"
@@ -28,6 +28,8 @@ OTHERS = {
     "poisson_log_rng(1)": "poisson_lcdf(x | e())",
     "neg_binomial_2_log_rng(1, 2)": "neg_binomial_2_lcdf(x | e(), 2)",
     "beta_neg_binomial_rng(1, 2.5, 1)": "yule_simon_lcdf(x + 1 | 2.5)",
+    "poisson_binomial_rng([0.2, 0.5, 0.9]')": "poisson_binomial_lcdf(x | [0.2, 0.5, 0.9]')",
+    "hypergeometric_rng(3, 4, 6)": "log([0, 20, 80, 116, 120][x + 2] / 120.0)",
     "poisson_binomial_rng([0.3, 0.3, 1]')": "binomial_lcdf(x - 1 | 2, 0.3)",
     "hmm_latent_rng(log([[1, 1], [1, 3]]), [[0.5, 0.5], [0, 1]], [0.5, 0.5]')[1]": "bernoulli_lcdf(x - 1 | 0.6)",
     "hypergeometric_rng(1, 3, 7)": "bernoulli_lcdf(x | 0.3)",

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from cases import Case, Formula, Matrix, Point, Real, slopes
-from distributions import sigmoid
 from mpmath import (
     beta,
     betainc,
@@ -31,6 +30,7 @@ from mpmath import (
     sqrt,
     tanh,
 )
+from univariate import sigmoid
 
 POINT = (0.7, -1.3, 2.1, 0.4)
 

@@ -1,6 +1,6 @@
 //! The signatures of what Rust provides: intrinsics, primitives, draws and matrix routines.
 
-use ppl_math::{DRAWS, MATRIX_ROUTINES, PRIMITIVES};
+use ppl_math::{DRAWS, MATRIX_ROUTINES, PRIMITIVES, SPECIAL_ROUTINES};
 
 use crate::signature::{Origin, Parameter, Signature, Takes};
 use crate::tree::Type::{Int, Matrix, Real, RowVector, Vector, Void};
@@ -65,7 +65,7 @@ pub fn signatures(name: &str, arguments: &[Type]) -> Vec<Signature> {
     for draw in DRAWS.iter().filter(|draw| draw.name == name) {
         add(Callee::Draw(draw), vec![Real; draw.arity], Real, Takes::Plain);
     }
-    for routine in MATRIX_ROUTINES.iter().filter(|routine| routine.name == name) {
+    for routine in MATRIX_ROUTINES.iter().chain(SPECIAL_ROUTINES).filter(|routine| routine.name == name) {
         add(Callee::Matrix(routine), [vec![Matrix; routine.arity], vec![Int; 2]].concat(), Matrix, Takes::Only);
     }
     found

@@ -1,6 +1,7 @@
 """Prints src/tests/reference.txt. Each line is a primitive, its arguments, its value and its slopes."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -58,6 +59,32 @@ def main() -> None:
         points = [a / (a + b) + z * (a * b / (a + b) ** 3) ** 0.5 for z in [-15, -5, -1, 0.1, 2, 6, 20]]
         beta_points += [(a, b, x) for x in points if 0 < x < 1]
     show("log_inc_beta__", log_inc_beta, beta_points, 70)
+    show_special_functions()
+
+
+def show_special_functions() -> None:
+    show("log_gamma_front__", lambda a, x: a * mp.log(x) - x - mp.loggamma(a), [(0.3, 2.0), (1e12, 1.000001e12)], 70)
+    points = [(0.3, 2.0, 0.4), (4e11, 6e11, 0.400001)]
+    show("log_beta_front__", lambda a, b, x: a * mp.log(x) + b * mp.log1p(-x) - log_beta(a, b), points, 70)
+    show("beta_quantile__", beta_quantile, [(2.5, 4.0, 0.3), (0.4, 30.0, 0.99), (30.0, 0.7, 1e-20)], 60)
+    show("quantile_of_log__", lambda x: quantile(mp.exp(x)), product([-1e-9, -0.3, -2.0, -699.0, -701.0, -1e6]), 80)
+    points = [(x, step) for x in [-30.0, -1.0, 0.5, 6.0, 1e4] for step in [1e-9, 3.0, 1e6]]
+    show("mills_drop__", lambda x, step: log_mills(x) - log_mills(x + step), points, 90)
+    points = list(product([0.01, 1.3, 2.1, 9.0], [0.1, 0.99, 1.2]))
+    show("log_wedge__", lambda h, a: mp.log(mp.ncdf(-h) - 2 * owens_t(h, a)), points, 120)
+    show("log_arc__", log_arc, [(0.3, 2.0, 1.5), (-2.0, 6.0, 3.0), (9.0, 1e-9, 40.0), (1.0, 1.0, 40.0)], 50)
+    points = list(product([0.003, 0.1, 0.249, 0.251, 2.0, 300.0], [1e-12, 0.3, 0.55, 1 - 1e-12]))
+    show("log_passage__", log_passage, points, 160)
+    points = list(product([0.0, 1.0, -3.0, 40.0], [1e-5, 0.7, 30.0, 500.0]))
+    for name, function in [("j", mp.besselj), ("y", mp.bessely), ("k", mp.besselk)]:
+        show(f"bessel_{name}__", partial(lambda f, order, x: f(int(mp.nint(order)), x), function), points, 50)
+    points = list(product([-0.9, 0.4, 2.0, 39.0, 41.0, 900.0], [1e-100, 0.7, 39.0, 41.0, 1e4]))
+    show("log_bessel_i__", lambda order, x: mp.log(mp.besseli(order, x)), points, 60)
+    negative = [-0.367879441171, -0.3, -0.251, -0.249, -1e-9, -1e-300]
+    show("lambert_principal__", mp.lambertw, product([*negative, *SIZES, 1e300]), 60)
+    show("lambert_lower__", lambda x: mp.lambertw(x, -1).real, product(negative), 60)
+    show("rarely__", mp.nint, [(0.0,), (1.0,)])
+    show("defer__", lambda count, x: 0, [(0.0, 1.7)])
 
 
 def show(name: str, function: Callable[..., Real], points: Iterable[Sequence[float]], digits: int = 700) -> None:
@@ -124,6 +151,33 @@ def log_inc_beta(a: Real, b: Real, x: Real) -> Real:
 
     with mp.extradps(330):
         return mp.log(lower(a, b, x)) if x < 0.6 else mp.log1p(-lower(b, a, 1 - x))
+
+
+def beta_quantile(a: Real, b: Real, p: Real) -> Real:
+    def excess(log_odds: Real) -> Real:
+        return mp.log(mp.betainc(a, b, 0, mp.sigmoid(log_odds), regularized=True) / p)
+
+    return mp.sigmoid(mp.findroot(excess, (mp.log(a / b), mp.log(a / b) + 0.01), maxsteps=99))
+
+
+def log_mills(x: Real) -> Real:
+    return mp.log(mp.ncdf(-x) / mp.npdf(x))
+
+
+def log_arc(start: Real, length: Real, concentration: Real) -> Real:
+    def ratio(t: Real) -> Real:
+        return mp.exp(concentration * (mp.cos(start + t * length) - mp.cos(start)))
+
+    area = length * mp.quad(ratio, mp.linspace(0, 1, 5), method="gauss-legendre")
+    return mp.log(area) + concentration * (mp.cos(start) - 1)
+
+
+def log_passage(time: Real, start: Real) -> Real:
+    """The series of modes, whose cancellation at small times the working precision absorbs."""
+    modes = range(1, int(mp.sqrt(mp.mp.dps / time)) + 3)
+    return mp.log(
+        mp.pi * mp.fsum(k * mp.exp(-((k * mp.pi) ** 2) * time / 2) * mp.sinpi(k * (1 - start)) for k in modes)
+    )
 
 
 if __name__ == "__main__":

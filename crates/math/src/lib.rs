@@ -6,6 +6,7 @@ mod functions;
 pub mod hierarchy;
 pub mod primitives;
 mod real;
+mod routines;
 #[cfg(test)]
 mod tests;
 pub mod wide;
@@ -15,6 +16,7 @@ use std::hash::{Hash, Hasher};
 pub use draws::DRAWS;
 pub use ppl_linalg::{MATRIX_ROUTINES, Matrix, MatrixRoutine, PRODUCT};
 pub use primitives::PRIMITIVES;
+pub use routines::SPECIAL_ROUTINES;
 
 pub type Rng = rand::rngs::Xoshiro256PlusPlus;
 

@@ -8,7 +8,9 @@
 use std::array::from_fn;
 use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2, PI};
 
-use crate::functions::{Formula, Sloped, elementary, gamma, incomplete, logistic, normal, rising};
+use crate::functions::{
+    Formula, Sloped, bessel, beta, elementary, gamma, incomplete, lambert, logistic, normal, rising, von_mises, wiener,
+};
 use crate::{Primitive, WideSum, wide};
 
 macro_rules! table {
@@ -95,6 +97,24 @@ table! {
     LOG_GAMMA_P "log_gamma_p__" = joint!(2, incomplete::log_gamma_p).maps(POSITIVE, NEGATIVE);
     LOG_GAMMA_Q "log_gamma_q__" = joint!(2, incomplete::log_gamma_q).maps(POSITIVE, NEGATIVE);
     LOG_INC_BETA "log_inc_beta__" = joint!(3, incomplete::log_inc_beta);
+    LOG_GAMMA_FRONT "log_gamma_front__" = joint!(2, incomplete::log_gamma_front).maps(POSITIVE, FINITE);
+    LOG_BETA_FRONT "log_beta_front__" = joint!(3, incomplete::log_beta_front);
+    BETA_QUANTILE "beta_quantile__" = joint!(3, beta::quantile);
+    QUANTILE_OF_LOG "quantile_of_log__" = joint!(1, normal::quantile_of_log).rises(NEGATIVE, FINITE);
+    MILLS_DROP "mills_drop__" = joint!(2, normal::mills_drop);
+    LOG_WEDGE "log_wedge__" = joint!(2, normal::log_wedge);
+    LOG_ARC "log_arc__" = joint!(3, von_mises::log_arc);
+    LOG_PASSAGE "log_passage__" = simd::<wiener::Passage, 2, 2>();
+    BESSEL_J "bessel_j__" = joint!(2, bessel::first_kind);
+    BESSEL_Y "bessel_y__" = joint!(2, bessel::second_kind);
+    BESSEL_K "bessel_k__" = joint!(2, bessel::modified_second_kind);
+    LOG_BESSEL_I "log_bessel_i__" = joint!(2, bessel::log_modified_first_kind).maps(POSITIVE, FINITE);
+    LAMBERT_PRINCIPAL "lambert_principal__" = joint!(1, lambert::principal).rises(NON_NEGATIVE, NON_NEGATIVE);
+    LAMBERT_LOWER "lambert_lower__" = joint!(1, lambert::lower).maps((-0.367, -f64::MIN_POSITIVE), (-f64::MAX, -1.0));
+    // A condition that the specialiser takes to be false. Its plan counts the times that it is true, and `DEFER` then
+    // spoils the gradient, so that the point is evaluated as written.
+    RARELY "rarely__" = plain!(|condition| condition => [0.0]);
+    DEFER "defer__" = plain!(|count, x| 0.0 * (count + x) => [0.0, if count == 0.0 { 0.0 } else { f64::NAN }]);
 }
 
 impl Primitive {

@@ -13,6 +13,8 @@ pub struct Dual<const N: usize> {
 }
 
 impl<const N: usize> Dual<N> {
+    pub const LOG_ZERO: Self = Self { value: f64::NEG_INFINITY, slopes: [0.0; N] };
+
     /// Variable number `index`, which is a constant if `index >= N`.
     pub fn variable(value: f64, index: usize) -> Self {
         Self { value, slopes: from_fn(|i| f64::from(i == index)) }
@@ -26,6 +28,31 @@ impl<const N: usize> Dual<N> {
     /// Applies a function, given its value and slope here.
     pub fn chain(self, (value, [slope]): (f64, [f64; 1])) -> Self {
         Self { value, slopes: self.slopes.map(|inner| inner * slope) }
+    }
+
+    /// The same for a function of several arguments.
+    pub fn apply<const K: usize>(arguments: [Self; K], (value, slopes): (f64, [f64; K])) -> Self {
+        Self { value, slopes: from_fn(|i| (0..K).map(|k| arguments[k].slopes[i] * slopes[k]).sum()) }
+    }
+
+    pub fn sloped(self) -> (f64, [f64; N]) {
+        (self.value, self.slopes)
+    }
+
+    pub fn exp(self) -> Self {
+        let value = self.value.exp();
+        self.chain((value, [value]))
+    }
+
+    pub fn exp_m1(self) -> Self {
+        self.chain((self.value.exp_m1(), [self.value.exp()]))
+    }
+
+    /// `log(exp(self) + exp(other))`. A term that rounds to zero adds no slope.
+    pub fn log_add(self, other: Self) -> Self {
+        let (more, less) = if self.value > other.value { (self, other) } else { (other, self) };
+        let ratio = (less - more).exp();
+        if ratio.value > 0.0 { more + ratio.ln_1p() } else { more }
     }
 
     pub fn ln(self) -> Self {

@@ -1,7 +1,7 @@
 //! Exponentials, logarithms and powers.
 
 use super::{Formula, Sloped};
-use crate::coefficients::ATANH;
+use crate::coefficients::{ATANH, EXPM1};
 use crate::real::{EXP_LIMIT, HUGE, Real, TINY};
 
 pub struct Exp;
@@ -124,6 +124,11 @@ pub fn log1p_shortfall<R: Real>(t: R, log: R) -> R {
     let s = t * reciprocal;
     let square = s * s;
     R::select(near, square * square.polynomial(&ATANH) * reciprocal - s, log * reciprocal - 1.0)
+}
+
+/// `exp(u) - 1 - u`.
+pub fn exp_less_linear(u: f64) -> f64 {
+    if u.abs() < 0.34 { u * u * u.polynomial(&EXPM1) } else { u.exp_m1() - u }
 }
 
 /// The slopes at the origin are zero.

@@ -4,12 +4,11 @@
 //! fraction or an integral. The other tail is its complement. Only the shapes need forward differentiation.
 
 use super::dual::Dual;
-use super::elementary::log1p_shortfall;
+use super::elementary::{exp_less_linear, log1p_shortfall};
 use super::gamma::{lgamma_1p, stirling_remainder};
-use super::logistic::Log1mExp;
+use super::logistic::{InvLogit, Log1mExp};
 use super::rising::LogRisingExcess;
 use super::{Formula, HALF_LOG_TAU, Sloped, quadrature};
-use crate::coefficients::EXPM1;
 use crate::real::Real;
 
 /// Series and fractions take about the square root of the shape in steps, so larger shapes are integrated.
@@ -25,8 +24,9 @@ pub fn log_gamma_q([a, x]: [f64; 2], wanted: usize) -> Sloped<f64, 2> {
     log_gamma_tail(Side::Upper, a, x, wanted)
 }
 
+/// A negative `x` counts back from 1, which keeps the digits of a point near it.
 pub fn log_inc_beta([a, b, x]: [f64; 3], wanted: usize) -> Sloped<f64, 3> {
-    if !(a >= 0.0 && b >= 0.0 && (a + b).between(0.0, f64::INFINITY) && (0.0..=1.0).contains(&x)) {
+    if !(a >= 0.0 && b >= 0.0 && (a + b).between(0.0, f64::INFINITY) && x > -1.0 && x <= 1.0) {
         (f64::NAN, [f64::NAN; 3])
     } else if x == 1.0 {
         (0.0, [0.0, 0.0, a * 0f64.powf(b - 1.0)])
@@ -34,11 +34,61 @@ pub fn log_inc_beta([a, b, x]: [f64; 3], wanted: usize) -> Sloped<f64, 3> {
         (f64::NEG_INFINITY, [0.0; 3])
     } else if a == 0.0 {
         (0.0, [0.0; 3])
-    } else if wanted & 3 == 0 {
-        beta_tail::<0>(a, b, x).on(Side::Lower, x * (1.0 - x))
     } else {
-        beta_tail::<2>(a, b, x).on(Side::Lower, x * (1.0 - x))
+        from_nearer_end([a, b], x < 0.0, |[a, b], side| {
+            let (x, scale) = (x.abs(), x.abs() * (1.0 - x.abs()));
+            if wanted & 3 == 0 {
+                beta_tail::<0>(a, b, x).on(side, scale)
+            } else {
+                beta_tail::<2>(a, b, x).on(side, scale)
+            }
+        })
     }
+}
+
+/// `log_inc_beta` at `inv_logit(log_odds)`, for positive shapes.
+pub fn log_inc_beta_at_log_odds([a, b, log_odds]: [f64; 3], wanted: usize) -> Sloped<f64, 3> {
+    fn tail<const N: usize>(a: f64, b: f64, (x, shortfall): (f64, f64)) -> Tail<N> {
+        let tail = beta_tail(a, b, x);
+        Tail { log: tail.log + Dual::variable(a, 0) * shortfall, ..tail }
+    }
+    let point = nearer_share(log_odds);
+    from_nearer_end([a, b], log_odds > 0.0, |[a, b], side| {
+        if wanted & 3 == 0 { tail::<0>(a, b, point).on(side, 1.0) } else { tail::<2>(a, b, point).on(side, 1.0) }
+    })
+}
+
+/// `log_beta_front` at `inv_logit(log_odds)`, which is the log density of the log odds.
+pub fn log_beta_front_at_log_odds([a, b, log_odds]: [f64; 3], _: usize) -> Sloped<f64, 3> {
+    let (x, shortfall) = nearer_share(log_odds);
+    from_nearer_end([a, b], log_odds > 0.0, |[a, b], _| {
+        let (Dual { value, slopes: [in_a, in_b] }, gap) = beta_front(a, b, x);
+        (value + a * shortfall, [in_a + shortfall, in_b, gap])
+    })
+}
+
+/// The lesser of the two probabilities. Before it underflows it stops, and what its log then lacks is returned too.
+fn nearer_share(log_odds: f64) -> (f64, f64) {
+    let held = (-log_odds.abs()).max(-600.0);
+    (InvLogit::scalar([held], 0).0, -log_odds.abs() - held)
+}
+
+/// The lower tail, which near 1 is the upper tail of the mirror image.
+fn from_nearer_end([a, b]: [f64; 2], mirror: bool, tail: impl Fn([f64; 2], Side) -> Sloped<f64, 3>) -> Sloped<f64, 3> {
+    let (value, [first, second, last]) = if mirror { tail([b, a], Side::Upper) } else { tail([a, b], Side::Lower) };
+    (value, if mirror { [second, first, -last] } else { [first, second, last] })
+}
+
+/// `log(x^a exp(-x) / gamma(a))`, whose terms would cancel for a large shape.
+pub fn log_gamma_front([a, x]: [f64; 2], _: usize) -> Sloped<f64, 2> {
+    let log = gamma_front::<1>(a, x);
+    (if x == f64::INFINITY && a > 0.0 { -x } else { log.value }, [log.slopes[0], (a - x) / x])
+}
+
+/// `log(x^a (1 - x)^b / B(a, b))`, whose terms would cancel for large shapes.
+pub fn log_beta_front([a, b, x]: [f64; 3], _: usize) -> Sloped<f64, 3> {
+    let (Dual { value, slopes: [in_a, in_b] }, gap) = beta_front(a, b, x);
+    (value, [in_a, in_b, gap / (x * (1.0 - x))])
 }
 
 fn log_gamma_tail(side: Side, a: f64, x: f64, wanted: usize) -> Sloped<f64, 2> {
@@ -93,12 +143,14 @@ impl<const N: usize> Tail<N> {
     }
 }
 
-/// The front factor is `x^a exp(-x) / gamma(a)`.
-fn gamma_tail<const N: usize>(shape: f64, x: f64) -> Tail<N> {
+fn gamma_front<const N: usize>(shape: f64, x: f64) -> Dual<N> {
     let (log_ratio, deviance) = deviance(shape, x - shape, || log_quotient(x, shape));
     let (rest, [rest_slope]) = stirling_remainder(shape);
-    let log_front =
-        Dual::new(deviance + 0.5 * shape.ln() - HALF_LOG_TAU - rest, &[log_ratio + 0.5 / shape - rest_slope]);
+    Dual::new(deviance + 0.5 * shape.ln() - HALF_LOG_TAU - rest, &[log_ratio + 0.5 / shape - rest_slope])
+}
+
+fn gamma_tail<const N: usize>(shape: f64, x: f64) -> Tail<N> {
+    let log_front = gamma_front(shape, x);
     let (a, one) = (Dual::variable(shape, 0), Dual::from(1.0));
     if shape > LARGE_SHAPE && (x / shape).between(0.5, 2.0) {
         // The substitution t = x exp(u).
@@ -120,15 +172,14 @@ fn gamma_tail<const N: usize>(shape: f64, x: f64) -> Tail<N> {
     }
 }
 
-/// The front factor is `x^a (1 - x)^b / B(a, b)`.
-fn beta_tail<const N: usize>(a: f64, b: f64, x: f64) -> Tail<N> {
-    let (y, total) = (1.0 - x, a + b);
-    // a y - b x, which says how far x is below the mean, without the rounding of y or of the sum.
+/// The log of the front factor, and `a (1 - x) - b x`, which says how far `x` is below the mean.
+fn beta_front<const N: usize>(a: f64, b: f64, x: f64) -> (Dual<N>, f64) {
+    let total = a + b;
+    // The gap is free of the rounding of the sum, and of `1 - x`.
     let sum_error = a.min(b) - (total - a.max(b));
     let gap = (-total).mul_add(x, a) - sum_error * x;
-    let (log_x, log_y) = (x.ln(), (-x).ln_1p());
-    let (log_x_ratio, x_deviance) = deviance(a, -gap, || log_x + log_quotient(total, a));
-    let (log_y_ratio, y_deviance) = deviance(b, gap, || log_y + log_quotient(total, b));
+    let (log_x_ratio, x_deviance) = deviance(a, -gap, || x.ln() + log_quotient(total, a));
+    let (log_y_ratio, y_deviance) = deviance(b, gap, || (-x).ln_1p() + log_quotient(total, b));
     let [(rest_a, [slope_a]), (rest_b, [slope_b]), (rest, [slope])] = [a, b, total].map(stirling_remainder);
     let spread = 0.5 * (a.min(b) * (a.max(b) / total)).ln() - HALF_LOG_TAU;
     let log_front = Dual::new(
@@ -138,6 +189,12 @@ fn beta_tail<const N: usize>(a: f64, b: f64, x: f64) -> Tail<N> {
             log_y_ratio + 0.5 * (a / total) / b + (slope - slope_b),
         ],
     );
+    (log_front, gap)
+}
+
+fn beta_tail<const N: usize>(a: f64, b: f64, x: f64) -> Tail<N> {
+    let (log_front, gap) = beta_front(a, b, x);
+    let (y, total, log_x, log_y) = (1.0 - x, a + b, x.ln(), (-x).ln_1p());
 
     // The upper tail is the lower tail of the mirror image.
     let (a, b, gap) = (Dual::variable(a, 0), Dual::variable(b, 1), Dual::new(gap, &[y, -x]));
@@ -189,11 +246,6 @@ fn deviance(shape: f64, gap: f64, distant_log: impl Fn() -> f64) -> (f64, f64) {
 fn log_quotient(above: f64, below: f64) -> f64 {
     let quotient = above / below;
     if quotient.is_normal() { quotient.ln() } else { above.ln() - below.ln() }
-}
-
-/// `exp(u) - 1 - u`.
-fn exp_less_linear(u: f64) -> f64 {
-    if u.abs() < 0.34 { u * u * u.polynomial(&EXPM1) } else { u.exp_m1() - u }
 }
 
 /// The sum over `m >= 1` of `term(ratio(1) ... ratio(m), m)`.

@@ -87,6 +87,18 @@ fn limits_are_exact() {
         ("log_inc_beta__", &[2.0, 3.0, 0.0], &[-INF]),
         ("log_inc_beta__", &[2.0, 1.0, 1.0], &[0.0, 0.0, 0.0, 2.0]),
         ("log_inc_beta__", &[2.0, 3.0, 1.5], &[NAN]),
+        ("beta_quantile__", &[2.0, 3.0, 1.0], &[1.0]),
+        ("quantile_of_log__", &[0.0], &[INF]),
+        ("quantile_of_log__", &[-INF], &[-INF]),
+        ("log_passage__", &[0.1, 1.0], &[-INF]),
+        ("log_passage__", &[1.0, 0.0], &[-INF]),
+        ("log_bessel_i__", &[0.0, 0.0], &[0.0]),
+        ("log_bessel_i__", &[2.0, 0.0], &[-INF]),
+        ("bessel_k__", &[2.0, INF], &[0.0]),
+        ("lambert_principal__", &[0.0], &[0.0, 1.0]),
+        ("lambert_principal__", &[-0.367_879_441_171_442_33], &[-1.0, INF]),
+        ("lambert_lower__", &[0.0], &[-INF]),
+        ("defer__", &[1.0, 2.0], &[0.0, 0.0, NAN]),
     ];
     for &(name, point, expected) in cases {
         let wide = evaluate_wide(named(name), &[point.to_vec()], 7).remove(0);

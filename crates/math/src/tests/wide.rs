@@ -16,11 +16,12 @@ fn vectors_match_scalars() {
                 for (point, found) in points.iter().zip(evaluate_wide(primitive, points, wanted)) {
                     let expected = evaluate(primitive, point, wanted);
                     // These have roots that are not factored out.
-                    let floor = if ["lbeta", "log_rising_excess__", "log_sum_exp"].contains(&primitive.name) {
-                        1e-14
-                    } else {
-                        0.0
-                    };
+                    let floor =
+                        if ["lbeta", "log_rising_excess__", "log_sum_exp", "log_passage__"].contains(&primitive.name) {
+                            1e-14
+                        } else {
+                            0.0
+                        };
                     let agrees =
                         |i: usize| close(found[i], expected[i], 1e-13) || (found[i] - expected[i]).abs() < floor;
                     if !(0..found.len()).all(|i| !is_wanted(i, wanted) || agrees(i)) {

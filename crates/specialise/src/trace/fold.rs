@@ -3,7 +3,7 @@
 
 use ppl_ir::{Op, pad};
 use ppl_math::Primitive;
-use ppl_math::primitives::{EXP, LOG, LOG_SUM_EXP, LOG1P, POW};
+use ppl_math::primitives::{EXP, LOG, LOG_SUM_EXP, LOG1P, POW, RARELY};
 
 use super::range::Range;
 use super::record::{Form, Trace, same, symbol};
@@ -143,6 +143,10 @@ impl Trace {
             _ if *primitive == POW => self.fold_power(a, b),
             _ if *primitive == EXP => self.fold_exp(a),
             _ if *primitive == LOG_SUM_EXP => self.fold_log_sum_exp(a, b),
+            _ if *primitive == RARELY => {
+                self.rare_cases.push(a);
+                Some(0.0)
+            }
             _ => None,
         };
         let result = folded.unwrap_or_else(|| {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use ppl_ir::Op;
 use ppl_ir::plan::Callee;
 use ppl_math::Primitive;
+use ppl_math::primitives::DEFER;
 use rustc_hash::FxHashMap;
 
 use super::range::{PackedRange, Range};
@@ -95,6 +96,8 @@ pub struct Trace {
     pub antilogs: FxHashMap<usize, f64>,
     /// Whether a sum was taken out of log space, and so may underflow where the program as written does not.
     pub may_underflow: bool,
+    /// Conditions that were taken to be false. Where one is true, the point is evaluated as written.
+    pub rare_cases: Vec<f64>,
     /// The site of the operations that are being added.
     pub site: Site,
 }
@@ -168,8 +171,14 @@ impl Trace {
         }
     }
 
-    /// Frees what only adding operations needs.
+    /// Adds the term that defers the rare cases, and frees what only adding operations needs.
     pub fn close(&mut self) {
+        if let Some(last) = self.rare_cases.last().and_then(|&case| symbol(case)) {
+            self.site = self.operations[last].site;
+            let count = std::mem::take(&mut self.rare_cases).into_iter().fold(0.0, |count, case| self.add(count, case));
+            let term = self.primitive(&DEFER, &[count, symbolic(0)]);
+            self.factors.push(term);
+        }
         self.antilogs = FxHashMap::default();
         for (operation, range) in self.operations.iter_mut().zip(std::mem::take(&mut self.ranges)) {
             operation.is_finite = Range::from(range).is_finite();
