@@ -50,7 +50,7 @@ impl Lbfgs {
 
     /// Moves to a higher point and returns it, or `None` if the line search finds none.
     pub fn step<D: Density>(&mut self, density: &mut D) -> Result<Option<&Point>, D::Error> {
-        let Some(next) = self.line_search(density, &self.direction())? else { return Ok(None) };
+        let Some(next) = self.line_search(density, &self.solve(&self.current.gradient))? else { return Ok(None) };
         let step = moved(&next.position, -1.0, &self.current.position);
         let fall = moved(&self.current.gradient, -1.0, &next.gradient);
         self.remember(Pair { curvature: dot(&step, &fall), step, fall });
@@ -72,9 +72,15 @@ impl Lbfgs {
         self.evaluations
     }
 
-    /// The two-loop recursion: Nocedal and Wright, "Numerical Optimization", algorithm 7.4.
-    fn direction(&self) -> Vec<f64> {
-        let mut direction = self.current.gradient.clone();
+    /// The steps that are remembered, each with the fall in the gradient over it.
+    pub fn pairs(&self) -> impl Iterator<Item = (&[f64], &[f64])> {
+        self.pairs.iter().map(|pair| (&pair.step[..], &pair.fall[..]))
+    }
+
+    /// The estimated inverse of the negated Hessian, times `gradient`.
+    /// This is the two-loop recursion: Nocedal and Wright, "Numerical Optimization", algorithm 7.4.
+    pub fn solve(&self, gradient: &[f64]) -> Vec<f64> {
+        let mut direction = gradient.to_vec();
         let mut weights = Vec::with_capacity(self.pairs.len());
         for pair in self.pairs.iter().rev() {
             let weight = dot(&pair.step, &direction) / pair.curvature;

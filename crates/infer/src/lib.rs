@@ -1,5 +1,6 @@
 //! Inference algorithms over a differentiable density.
 
+pub mod approximate;
 mod centring;
 mod chain;
 mod checkpoint;
@@ -48,6 +49,15 @@ pub trait Density {
         Arc::default()
     }
 
+    /// How many minibatches the observations are split into, and the observations in all. The mean of the batches'
+    /// densities is the whole one.
+    fn batches(&self) -> (usize, usize) {
+        (1, 1)
+    }
+
+    /// Makes [`Self::evaluate`] use one minibatch, or with `None` all the data.
+    fn select_batch(&mut self, _batch: Option<usize>) {}
+
     /// The log density at `position`, with its gradient written to `gradient`.
     /// A rejected point is `Ok(f64::NEG_INFINITY)`; any value or gradient that is not finite counts as one.
     fn evaluate(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64, Self::Error>;
@@ -62,10 +72,12 @@ pub enum Error<E> {
     #[error("none of {tries} random starting points has a finite log density and gradient")]
     NoStart { tries: usize, position: Vec<f64> },
     /// `coordinate` is the one that ran furthest, to reach `position`.
-    #[error("the posterior is improper: a chain ran off to infinity")]
+    #[error("the posterior is improper: a parameter ran off to infinity")]
     Improper { coordinate: usize, position: Vec<f64> },
     #[error("the inverse metric is not a positive diagonal, or a positive definite matrix, of size {dimension}")]
     Metric { dimension: usize },
     #[error("the model or its data has changed since the checkpoint was made")]
     Changed,
+    #[error("no Gaussian fits the posterior: the model rejects most points near the best that was found")]
+    Cornered { position: Vec<f64> },
 }

@@ -144,6 +144,10 @@ fn new_chains<D: Density + Send>(settings: &Settings, new_density: impl Fn() -> 
 pub enum Stream {
     Sampler,
     Outputs,
+    /// These three serve approximations, in which a path or a draw stands for the chain.
+    Starts,
+    Draws,
+    Resampling,
 }
 
 impl Stream {

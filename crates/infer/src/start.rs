@@ -5,10 +5,12 @@
 
 use rand::RngExt;
 
+use crate::centring::Recentred;
 use crate::chain::{Chain, each_chain};
+use crate::hamiltonian::Hamiltonian;
 use crate::lbfgs::{Lbfgs, Point};
 use crate::metric::Metric;
-use crate::{Density, Error, Settings};
+use crate::{Density, Error, Rng, Settings};
 
 const TRIES: usize = 100;
 const RADIUS: f64 = 2.0;
@@ -36,7 +38,8 @@ pub(crate) fn place<D: Density + Send>(chains: &mut [Chain<D>], settings: &Setti
         let given = settings.starts.get(index % settings.starts.len().max(1)).unwrap_or(&random);
         let mut candidates = Vec::new();
         for _ in 0..if searches { CANDIDATES_PER_CHAIN } else { 1 } {
-            match complete(chain, given) {
+            let Hamiltonian { density, evaluations, .. } = &mut chain.hamiltonian;
+            match complete(density, &mut chain.rng, given, evaluations) {
                 Ok(point) if searches => candidates.push(climb(chain, point)?),
                 Ok(point) => candidates.push(Candidate::at(point)),
                 Err(Error::NoStart { .. }) if !candidates.is_empty() => break,
@@ -58,15 +61,20 @@ pub(crate) fn place<D: Density + Send>(chains: &mut [Chain<D>], settings: &Setti
 }
 
 /// Fills the NaNs of `given` at random: the first finite point above the abyss, or else the highest finite one.
-fn complete<D: Density>(chain: &mut Chain<D>, given: &[f64]) -> Result<Point, Error<D::Error>> {
+pub(crate) fn complete<D: Density>(
+    density: &mut Recentred<D>,
+    rng: &mut Rng,
+    given: &[f64],
+    evaluations: &mut u64,
+) -> Result<Point, Error<D::Error>> {
     let tries = if given.iter().any(|value| value.is_nan()) { TRIES } else { 1 };
     let (mut first, mut highest) = (None, None::<Point>);
     for _ in 0..tries {
-        let fill = |&value: &f64| if value.is_nan() { chain.rng.random_range(-RADIUS..RADIUS) } else { value };
-        let position = chain.hamiltonian.density.centring.start(given, given.iter().map(fill).collect());
-        first.get_or_insert_with(|| chain.as_written(&position));
-        chain.hamiltonian.evaluations += 1;
-        let Some(point) = Point::at(&mut chain.hamiltonian.density, position)? else { continue };
+        let fill = |&value: &f64| if value.is_nan() { rng.random_range(-RADIUS..RADIUS) } else { value };
+        let position = density.centring.start(given, given.iter().map(fill).collect());
+        first.get_or_insert_with(|| density.centring.written(&position).0.to_vec());
+        *evaluations += 1;
+        let Some(point) = Point::at(density, position)? else { continue };
         if point.log_density > ABYSS {
             return Ok(point);
         } else if highest.as_ref().is_none_or(|highest| point.log_density > highest.log_density) {

@@ -16,11 +16,11 @@ const COUPLING_ENTANGLEMENT: f64 = 2.0;
 /// A coordinate less entangled than this is not worth anchoring to.
 const ANCHOR_ENTANGLEMENT: f64 = 1.3;
 /// How far a layer, or a coupling of its elements, must lower the log of the entanglement to be worth its time.
-const WORTHWHILE_GAIN: f64 = 0.3;
+pub const WORTHWHILE_GAIN: f64 = 0.3;
 
 /// The window is as written. The last group goes first, so that each is learnt with the pull of the
 /// later ones already averaged out.
-pub fn layers(tape: &mut Tape, window: &Window, previous: &[Layer]) -> Vec<Layer> {
+pub fn layers(tape: &mut Tape, window: &Window, previous: &[Layer], least_gain: f64) -> Vec<Layer> {
     let hierarchy = tape.hierarchy.clone();
     let mut draws = Draws::thinned(window);
     let mut layers = Vec::new();
@@ -28,13 +28,13 @@ pub fn layers(tape: &mut Tape, window: &Window, previous: &[Layer]) -> Vec<Layer
         let anchors = anchors(&hierarchy, number, &draws.entanglement, draws.count());
         let regression = Regression::new(tape, group, anchors, &draws);
         let mut choice = Choice { group, as_written: &draws, best: None };
-        choice.consider(tape, Layer::new(&hierarchy, regression.by_element()));
+        choice.consider(tape, Layer::new(&hierarchy, regression.by_element()), least_gain);
         let is_tangled = |it: &Element| choice.entanglement()[it.coordinate as usize] > COUPLING_ENTANGLEMENT;
         if group.elements.iter().any(is_tangled) {
             // A window can mislead, so what has worked so far gets a hearing too.
             let earlier = previous.iter().filter(|layer| layer.belongs_to(group)).cloned();
             let coupled = regression.coupled().map(|evidence| Layer::new(&hierarchy, evidence));
-            coupled.into_iter().chain(earlier).for_each(|layer| choice.consider(tape, layer));
+            coupled.into_iter().chain(earlier).for_each(|layer| choice.consider(tape, layer, WORTHWHILE_GAIN));
         }
         if let Some((layer, converted)) = choice.best {
             layers.push(layer);
@@ -58,13 +58,13 @@ impl Choice<'_> {
 
     /// The gain is the fall in log entanglement: its mean over the group's elements, plus its sum over the other
     /// coordinates. It is NaN if the conversion failed anywhere.
-    fn consider(&mut self, tape: &mut Tape, mut layer: Layer) {
+    fn consider(&mut self, tape: &mut Tape, mut layer: Layer, least_gain: f64) {
         let converted = self.as_written.entered(&mut layer, tape);
         let pairs = self.entanglement().iter().zip(&converted.entanglement);
         let falls = Vec::from_iter(pairs.map(|(before, after)| (before / after).ln()));
         let own: f64 = self.group.elements.iter().map(|element| falls[element.coordinate as usize]).sum();
         let gain = falls.iter().sum::<f64>() - own + own / self.group.elements.len() as f64;
-        if gain > WORTHWHILE_GAIN {
+        if gain > least_gain {
             self.best = Some((layer, converted));
         }
     }

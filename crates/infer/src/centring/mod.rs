@@ -38,6 +38,10 @@ impl<D: Density> Density for Recentred<D> {
         self.written.cost() + self.centring.layers.iter().map(Layer::cost).sum::<f64>()
     }
 
+    fn select_batch(&mut self, batch: Option<usize>) {
+        self.written.select_batch(batch);
+    }
+
     #[inline]
     fn evaluate(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64, D::Error> {
         if self.centring.layers.is_empty() {
@@ -80,11 +84,16 @@ impl Centring {
 
     /// Learns new coordinates from `window`, and converts it and `points` to them.
     pub fn learn(&mut self, window: &mut Window, points: &mut [Vec<f64>]) {
+        self.learn_keeping(window, points, learn::WORTHWHILE_GAIN);
+    }
+
+    /// The same, where a group leaves its written form if that lowers the log of its entanglement by `least_gain`.
+    pub fn learn_keeping(&mut self, window: &mut Window, points: &mut [Vec<f64>], least_gain: f64) {
         if self.tape.hierarchy.groups.is_empty() {
             return;
         }
         self.convert(window, points, Self::leave);
-        self.layers = learn::layers(&mut self.tape, window, &self.layers);
+        self.layers = learn::layers(&mut self.tape, window, &self.layers, least_gain);
         let mut gradient = vec![0.0; window.dimension];
         if !points.iter().all(|point| self.enter(&mut point.clone(), &mut gradient).is_finite()) {
             self.layers.clear();
