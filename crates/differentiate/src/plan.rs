@@ -38,12 +38,7 @@ pub fn gradient(mut plan: Plan) -> Plan {
 }
 
 fn sole_sum(step: &Step) -> Option<Cell> {
-    let Step::Kernel(kernel) = step else { return None };
-    let mut effects = kernel.body.iter().filter(|inst| inst.is_effect());
-    match (effects.next(), effects.next()) {
-        (Some(&Inst::Sum(cell, _)), None) => Some(cell),
-        _ => None,
-    }
+    if let Step::Kernel(kernel) = step { kernel.sole_sum() } else { None }
 }
 
 /// Adds the slope of a summand in its `cell` to that cell's adjoint.

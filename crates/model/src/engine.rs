@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use ppl_grammar::Diagnostic;
 use ppl_ir::{Differentiable, Function, FunctionId, Global, Module, Span, Stop, Taped};
 use ppl_jit::{Instance, Native, NativePlan, PlanInstance};
 use ppl_lower::Lowered;
@@ -9,6 +10,7 @@ use ppl_math::Rng;
 use ppl_math::hierarchy::Hierarchy;
 use ppl_specialise::{Obstacle, Refusal, Specialised, Treatment, specialise};
 
+use crate::batches::Batches;
 use crate::model::count;
 use crate::{Stage, verify, with_deep_stack};
 
@@ -20,6 +22,8 @@ const ORDINARY_DENSITY: f64 = -1e30;
 /// The compiled code of a model, which all threads share.
 pub struct Engine {
     specialised: Result<NativePlan, Refusal>,
+    /// The same density, on one minibatch at a time.
+    pub batched: Option<NativePlan>,
     pub treatments: Vec<(Span, Treatment)>,
     may_underflow: bool,
     as_written: OnceLock<Native>,
@@ -28,7 +32,8 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(lowered: &Lowered, globals: &[Global]) -> Self {
+    pub fn new(lowered: &Lowered, globals: &[Global], batches: Option<Batches>) -> Result<Self, Diagnostic> {
+        let mut batched = Ok(None);
         let (mut treatments, mut may_underflow, mut hierarchy) = (Vec::new(), false, Arc::default());
         let specialised = specialised(lowered, globals).map(|specialised| {
             let Specialised { plan, outlined, globals, .. } = specialised;
@@ -36,16 +41,23 @@ impl Engine {
             hierarchy = Arc::new(specialised.hierarchy);
             let outlined =
                 outlined.into_iter().map(|outlined| compile_taped(&lowered.module, &globals, outlined.function));
-            NativePlan::compile(ppl_differentiate::gradient(plan), outlined.collect())
+            let outlined = Vec::from_iter(outlined);
+            let compile = |plan| NativePlan::compile(ppl_differentiate::gradient(plan), outlined.clone());
+            batched = batches.map_or(Ok(None), |batches| Ok(batches.of(&plan)?.map(compile)));
+            compile(plan)
         });
-        Self {
+        if batches.is_some() && matches!(specialised, Err(Refusal::AsWritten(_))) {
+            return Err(Batches::unspecialised());
+        }
+        Ok(Self {
             specialised,
+            batched: batched?,
             treatments,
             may_underflow,
             hierarchy,
             as_written: OnceLock::new(),
             outputs: OnceLock::new(),
-        }
+        })
     }
 
     /// The specialised code, or what stands in its way.
@@ -62,7 +74,16 @@ impl Engine {
 
     pub fn worker<'m>(&'m self, lowered: &'m Lowered, globals: &'m [Global]) -> Worker<'m> {
         let specialised = self.specialised.as_ref().ok().map(NativePlan::instance);
-        Worker { engine: self, lowered, globals, specialised, as_written: None, outputs: None }
+        Worker {
+            engine: self,
+            lowered,
+            globals,
+            specialised,
+            other: None,
+            is_batched: false,
+            as_written: None,
+            outputs: None,
+        }
     }
 }
 
@@ -72,6 +93,9 @@ pub struct Worker<'m> {
     lowered: &'m Lowered,
     globals: &'m [Global],
     specialised: Option<PlanInstance>,
+    /// Whichever of the whole and the batched plan is not in use.
+    other: Option<PlanInstance>,
+    is_batched: bool,
     as_written: Option<Taped<Instance>>,
     outputs: Option<Instance>,
 }
@@ -90,7 +114,17 @@ impl Worker<'_> {
             _ if density.is_finite() => !specialised.had_finite_gradient() && density > ORDINARY_DENSITY,
             _ => self.engine.may_underflow || position.iter().all(|x| x.abs() < ORDINARY_POSITION),
         };
-        if is_doubtful { self.gradient_as_written(position, gradient, true) } else { Ok(density) }
+        if is_doubtful && !self.is_batched { self.gradient_as_written(position, gradient, true) } else { Ok(density) }
+    }
+
+    pub fn select_batch(&mut self, batch: Option<usize>) {
+        let Some(batched) = &self.engine.batched else { return };
+        if batch.is_some() != self.is_batched {
+            self.other.get_or_insert_with(|| batched.instance());
+            std::mem::swap(&mut self.specialised, &mut self.other);
+            self.is_batched = batch.is_some();
+        }
+        self.specialised.iter_mut().zip(batch).for_each(|(plan, batch)| plan.select_batch(batch));
     }
 
     pub fn use_threads(&mut self, allowed: bool) {

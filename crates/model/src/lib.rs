@@ -12,13 +12,17 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod batches;
+mod coordinates;
 mod data;
 mod engine;
 mod error;
 mod listing;
 mod model;
+mod objective;
 mod origins;
 mod profile;
+mod terms;
 mod transform;
 mod unconstrain;
 mod variable;
@@ -34,13 +38,24 @@ use ppl_io::Data;
 use ppl_ir::{Global, Module};
 use ppl_lower::Lowered;
 
+use crate::batches::Batches;
+pub use crate::coordinates::Parameter;
 use crate::engine::Engine;
 pub use crate::error::Error;
 pub use crate::model::{Evaluator, Model};
+pub use crate::objective::Objective;
 use crate::origins::Origins;
+pub use crate::terms::Terms;
 pub use crate::variable::{Kind, Variable};
 
 pub use crate::profile::{Obstacle, Profile, StatementProfile, Treatment};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub objective: Objective,
+    /// Also compiles the density for minibatches of about this many observations.
+    pub batch_size: Option<usize>,
+}
 
 /// A program that has passed the checker.
 pub struct Program {
@@ -74,18 +89,26 @@ impl Program {
 
     /// `seed` is for the draws in transformed data.
     pub fn compile(&self, data: Data, seed: u64) -> Result<Model, Error> {
+        self.compile_with(data, seed, Options::default())
+    }
+
+    pub fn compile_with(&self, data: Data, seed: u64, options: Options) -> Result<Model, Error> {
         with_deep_stack(|| {
-            let (lowered, origins) = (self.lower()?, Origins(data.origins.clone()));
+            let (mut lowered, origins) = (self.lower()?, Origins(data.origins.clone()));
             let globals = self.load(&lowered, data, seed)?;
-            let engine = Engine::new(&lowered, &globals);
-            Model::new(
-                self.sources.clone(),
-                lowered,
-                globals,
-                origins,
-                engine,
-                warnings::find(&self.tree, &self.sources),
-            )
+            let failed = |fault| Error::new(&self.sources, fault);
+            let terms = options.objective.apply(&mut lowered, &globals).map_err(failed)?;
+            let batches = options.batch_size.map(|size| Batches { size, seed });
+            if batches.is_some() {
+                Terms::find(&lowered, &globals)
+                    .require_observations("there is nothing to take in batches")
+                    .map_err(failed)?;
+            }
+            let engine = Engine::new(&lowered, &globals, batches).map_err(failed)?;
+            let warnings = warnings::find(&self.tree, &self.sources);
+            let mut model = Model::new(self.sources.clone(), lowered, globals, origins, engine, warnings)?;
+            model.terms = terms;
+            Ok(model)
         })
     }
 

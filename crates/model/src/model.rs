@@ -11,7 +11,7 @@ use ppl_math::hierarchy::Hierarchy;
 
 use crate::engine::{Engine, Worker};
 use crate::origins::Origins;
-use crate::{Error, Variable, with_deep_stack};
+use crate::{Error, Terms, Variable, with_deep_stack};
 
 pub struct Model {
     sources: Arc<Sources>,
@@ -21,6 +21,7 @@ pub struct Model {
     pub(crate) engine: Engine,
     variables: Vec<Variable>,
     warnings: Vec<Diagnostic>,
+    pub(crate) terms: Option<Terms>,
 }
 
 impl Model {
@@ -33,7 +34,7 @@ impl Model {
         warnings: Vec<Diagnostic>,
     ) -> Result<Self, Error> {
         let variables = lowered.variables.iter().map(|variable| Variable::new(variable, &globals));
-        let model = Self { variables: variables.collect(), sources, lowered, globals, origins, engine, warnings };
+        let model = Self { variables: variables.collect(), sources, lowered, globals, origins, engine, warnings, terms: None };
         if model.engine.is_impossible() {
             // Any point will do, as long as no two of its coordinates tie.
             return Err(model.explain(&(1..=model.dimension()).map(|i| (i as f64).sin()).collect::<Vec<_>>()));
@@ -72,6 +73,17 @@ impl Model {
         &self.warnings
     }
 
+    /// What was told apart, if the objective is the likelihood.
+    pub fn terms(&self) -> Option<&Terms> {
+        self.terms.as_ref()
+    }
+
+    /// The number of minibatches, and of the rows in all of them. Without minibatches, both are 1.
+    pub fn batches(&self) -> (usize, usize) {
+        let batching = self.engine.batched.as_ref().and_then(|batched| batched.plan().batching.as_ref());
+        batching.map_or((1, 1), |batching| (batching.count as usize, batching.rows as usize))
+    }
+
     /// The program as written, and the data that it reads.
     pub fn ir(&self) -> (&Lowered, &[Global]) {
         (&self.lowered, &self.globals)
@@ -90,6 +102,7 @@ impl Model {
             worker: self.engine.worker(&self.lowered, &self.globals),
             dimension: self.dimension(),
             width,
+            is_silent: false,
         }
     }
 
@@ -147,6 +160,7 @@ pub struct Evaluator<'m> {
     worker: Worker<'m>,
     dimension: usize,
     width: usize,
+    is_silent: bool,
 }
 
 impl Evaluator<'_> {
@@ -154,6 +168,11 @@ impl Evaluator<'_> {
     pub fn with_threads(mut self, allowed: bool) -> Self {
         self.worker.use_threads(allowed);
         self
+    }
+
+    /// Stops [`Self::outputs`] from running the model's `print` statements.
+    pub fn silence(&mut self) {
+        self.is_silent = true;
     }
 
     /// Some columns of the parameters, which are written before anything can stop the rest.
@@ -169,7 +188,7 @@ impl Evaluator<'_> {
         assert_eq!((position.len(), values.len()), (self.dimension(), self.width), "lengths must match the model");
         values.fill(f64::NAN);
         let before = rng.clone();
-        match self.worker.outputs(position, rng, values, false) {
+        match self.worker.outputs(position, rng, values, self.is_silent) {
             Ok(()) => Ok(true),
             Err(Stop::Rejected) => Ok(false),
             Err(Stop::Fatal) => Err(self.model.replay(self.model.lowered.outputs, position, Some(before), values)),
@@ -190,6 +209,14 @@ impl Density for Evaluator<'_> {
 
     fn hierarchy(&self) -> Arc<Hierarchy> {
         self.model.hierarchy().clone()
+    }
+
+    fn batches(&self) -> (usize, usize) {
+        self.model.batches()
+    }
+
+    fn select_batch(&mut self, batch: Option<usize>) {
+        self.worker.select_batch(batch);
     }
 
     #[inline]

@@ -7,6 +7,7 @@
 //! 3. [`schedule`] finds the rows that do the same work, and makes kernels of them.
 
 mod account;
+mod batches;
 mod graph;
 mod hierarchy;
 mod schedule;
@@ -18,6 +19,7 @@ use ppl_ir::{Function, FunctionId, Global, Module, Span};
 use ppl_math::hierarchy::Hierarchy;
 
 pub use account::Treatment;
+pub use batches::{Dependence, batched};
 
 pub struct Specialised {
     pub plan: Plan,

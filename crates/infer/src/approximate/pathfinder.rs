@@ -27,7 +27,7 @@ pub fn fit<D: Density + Send>(workers: &mut Workers<D>, settings: &Settings) -> 
                 elbo += (height(worker, values(position))? - own) / ELBO_DRAWS as f64;
             }
             if elbo > best.as_ref().map_or(f64::NEG_INFINITY, |best| best.elbo) {
-                best = Some(Refined { gaussian, elbo, elbo_error: f64::NAN, is_settled: true });
+                best = Some(Refined { gaussian, elbo, is_settled: true });
             }
             Ok(())
         })?;

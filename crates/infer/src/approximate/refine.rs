@@ -39,7 +39,6 @@ pub struct Effort {
 pub struct Refined {
     pub gaussian: Gaussian,
     pub elbo: f64,
-    pub elbo_error: f64,
     pub is_settled: bool,
 }
 
@@ -69,11 +68,15 @@ impl<D: Density + Send> Refiner<'_, '_, D> {
             let (before, noise) = (survey.elbo, survey.elbo_error);
             let least = before - 4.0 * noise - 0.05 - 1e-12 * before.abs();
 
-            let mut share = if doublings > 0 { 0.7 } else { 1.0 };
+            let (mut is_crawling, mut share) = (false, if doublings > 0 { 0.7 } else { 1.0 });
             while share > SMALLEST_SHARE {
                 if let Some(moved) = moved(&gaussian, &survey, &change, shape, share)
                     && let Some(next) = self.survey(&moved, shape, doublings)?.filter(|next| next.elbo > least)
                 {
+                    // After a step through noise, the slope along it has gone.
+                    let step = &moved.mean - &gaussian.mean;
+                    let [old, new] = [&survey, &next].map(|survey| survey.slope.transpose() * &step);
+                    is_crawling = new > 0.6 * old && new > tolerance;
                     (gaussian, survey) = (moved, next);
                     break;
                 }
@@ -81,9 +84,18 @@ impl<D: Density + Send> Refiner<'_, '_, D> {
             }
             self.check_proper(&gaussian)?;
             let is_blocked = share <= SMALLEST_SHARE;
-            let is_noise = is_blocked || size > 0.5 * last_size && survey.elbo < before + 2.0 * noise;
+            let is_noise = is_blocked || !is_crawling && size > 0.5 * last_size && survey.elbo < before + 2.0 * noise;
+            if std::env::var_os("PPL_TRACE").is_some() {
+                eprintln!(
+                    "{} elbo {:.2} +- {:.2} size {size:.3} share {share} crawl {is_crawling} dbl {doublings} rank {}",
+                    self.workers.evaluations(),
+                    survey.elbo,
+                    survey.elbo_error,
+                    gaussian.root.factors.nrows()
+                );
+            }
             last_size = size;
-            is_settled = saw_all && (size < tolerance || is_noise && doublings == effort.doublings);
+            is_settled = saw_all && (size < tolerance && !is_crawling || is_noise && doublings == effort.doublings);
             if is_settled {
                 break;
             } else if is_noise && saw_all {
@@ -94,7 +106,7 @@ impl<D: Density + Send> Refiner<'_, '_, D> {
                 survey = self.first_survey(&mut gaussian, shape, doublings)?;
             }
         }
-        Ok(Refined { gaussian, elbo: survey.elbo, elbo_error: survey.elbo_error, is_settled })
+        Ok(Refined { gaussian, elbo: survey.elbo, is_settled })
     }
 
     /// Narrows the Gaussian until the density accepts most of it.
@@ -151,9 +163,7 @@ fn moved(gaussian: &Gaussian, survey: &Survey, change: &Root, shape: Shape, shar
     let Gaussian { mean, root } = gaussian;
     let partial = change.partial(share);
     let step = match shape {
-        Shape::Diagonal(fuller) => {
-            fuller.newton_step(faer::Col::from_fn(mean.nrows(), |i| survey.pull[i] / root.scales[i]).as_ref())
-        }
+        Shape::Diagonal(fuller) => fuller.newton_step(survey.slope.as_ref()),
         _ => {
             // A narrowing counts in full, since it is what keeps the step from overshooting.
             let cautious =

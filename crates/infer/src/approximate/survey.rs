@@ -17,8 +17,9 @@ pub struct Survey {
     pub offsets: Mat<f64>,
     /// How far the gradient falls over each offset. For an exact fit, it is the offset itself.
     pub falls: Mat<f64>,
-    /// The mean gradient.
+    /// The mean gradient, and the same before whitening.
     pub pull: Col<f64>,
+    pub slope: Col<f64>,
     /// That of the Gaussian cut to where the density is positive.
     pub elbo: f64,
     pub elbo_error: f64,
@@ -108,6 +109,7 @@ impl Survey {
             is_complete: share == 1.0,
             elbo_error,
             offsets,
+            slope,
         };
         (survey.falls.squared_norm_l2() + survey.pull.squared_norm_l2() + survey.elbo_error)
             .is_finite()

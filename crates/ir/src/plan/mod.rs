@@ -52,10 +52,20 @@ pub struct Plan {
     pub violations: Option<Cell>,
     /// Where the gradient ends up, once the plan is differentiated.
     pub gradient: Option<Cell>,
+    pub batching: Option<Batching>,
+}
+
+/// Compiled code runs one of `count` equal runs of rows in each kernel that sums into one of `sums`.
+#[derive(Clone, Debug)]
+pub struct Batching {
+    pub count: u32,
+    /// Of the longest such kernel.
+    pub rows: u32,
+    pub sums: Vec<Cell>,
 }
 
 /// What kernels read row by row.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Data {
     pub reals: Vec<f64>,
     pub indices: Vec<u32>,
@@ -63,7 +73,7 @@ pub struct Data {
 }
 
 /// A sparse matrix: row `r` has the terms `starts[r]..starts[r + 1]`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Ragged {
     pub starts: Vec<u32>,
     pub cells: Vec<Cell>,
@@ -245,6 +255,13 @@ impl Plan {
 }
 
 impl Plan {
+    /// How many batches a kernel's rows are split into, if they are.
+    pub fn batches_of(&self, kernel: &Kernel) -> Option<u32> {
+        let Batching { count, sums, .. } = self.batching.as_ref()?;
+        let is_batched = kernel.body.iter().any(|inst| matches!(inst, Inst::Sum(cell, _) if sums.contains(cell)));
+        (is_batched && kernel.rows >= *count).then_some(*count)
+    }
+
     /// Roughly the nanoseconds that an evaluation takes. It is counted, so it is the same in every run.
     pub fn cost(&self) -> f64 {
         let kernels = self.steps.iter().flat_map(Step::kernels).map(|kernel| kernel.cost(&self.data));
@@ -297,6 +314,15 @@ impl Kernel {
 
     pub fn op(&mut self, op: Op, operands: &[Value]) -> Value {
         self.push(Inst::Op(op, crate::pad(operands)))
+    }
+
+    /// The cell that it sums into, if it does nothing else.
+    pub fn sole_sum(&self) -> Option<Cell> {
+        let mut effects = self.body.iter().filter(|inst| inst.is_effect());
+        match (effects.next(), effects.next()) {
+            (Some(&Inst::Sum(cell, _)), None) => Some(cell),
+            _ => None,
+        }
     }
 
     pub fn is_scalar(&self) -> bool {

@@ -3,6 +3,7 @@
 //! - every cell, column, table and batch is in range;
 //! - an instruction uses only earlier values, and `Slope` names an argument of a primitive;
 //! - a dense matrix and `Sum` appear only outside recurrences, and a lone kernel of one row has only uniform accesses;
+//! - a kernel that runs in minibatches has no dense matrix;
 //! - the operands and the result of an opaque step are apart.
 
 use super::{Access, Inst, Kernel, Opaque, Pattern, Plan, Recurrence, Step, Storage};
@@ -64,6 +65,7 @@ impl Plan {
                 }
                 Inst::Product(matrix) | Inst::Spread(matrix, _) => match matrix.storage {
                     _ if is_scalar => false,
+                    Storage::Dense { .. } if self.batches_of(kernel).is_some() => false,
                     Storage::Dense { start, width } => !recurrent && start + rows * width as usize <= data.reals.len(),
                     Storage::Ragged(ragged) => data.ragged.get(ragged).is_some_and(|r| r.starts.len() == rows + 1),
                 },

@@ -87,6 +87,7 @@ impl NativePlan {
             stop: None,
             gradient_sum: 0.0,
             uses_threads: false,
+            batch: 0,
             copies: Vec::new(),
             laps: vec![Duration::ZERO; self.0.plan.steps.len() + 2],
             clock: Instant::now(),
@@ -128,6 +129,12 @@ impl PlanInstance {
     /// Lets long kernels run on the global thread pool, which changes no result.
     pub fn use_threads(&mut self, allowed: bool) {
         self.context.uses_threads = allowed;
+    }
+
+    /// For a plan with minibatches. The numbers wrap around.
+    pub fn select_batch(&mut self, batch: usize) {
+        let count = self.context.plan.batching.as_ref().map_or(1, |batching| batching.count);
+        self.context.batch = (batch % count as usize) as u32;
     }
 
     /// For timed code, the time spent so far in each step, less what reading the clock took.

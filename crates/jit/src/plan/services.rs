@@ -20,6 +20,8 @@ pub struct Context {
     /// Not finite if any of the gradient is not.
     pub gradient_sum: f64,
     pub uses_threads: bool,
+    /// The minibatch to run, which is less than the plan's count.
+    pub batch: u32,
     /// For each chunk of a split kernel, its copy of the cells.
     pub copies: Vec<Vec<f64>>,
     /// If the steps are timed: the time in each so far, and when the last one ended.

@@ -40,7 +40,11 @@ impl Split {
     /// Compiles the kernel as a function of a range of rows, if it is worth splitting.
     pub fn new(code: &mut Code, plan: &Plan, kernel: &Kernel) -> Option<Self> {
         let cost = kernel.cost(&plan.data);
-        if cost < 2.0 * CHUNK_COST || kernel.rows <= tile(kernel.rows) || has_overlapping_additions(kernel) {
+        if cost < 2.0 * CHUNK_COST
+            || plan.batches_of(kernel).is_some()
+            || kernel.rows <= tile(kernel.rows)
+            || has_overlapping_additions(kernel)
+        {
             return None;
         }
         let mut is_summed = vec![false; plan.cells as usize];

@@ -41,7 +41,8 @@ pub fn translate(out: &mut Emitter, plan: &Plan, splits: &[Option<Split>], is_ti
             }
             Step::Kernel(kernel) => {
                 let mut code = KernelCode::begin(out, &steps.cells, kernel, base);
-                code.rows(out, None);
+                let range = plan.batches_of(kernel).map(|count| batch_rows(out, context, kernel.rows, count));
+                code.rows(out, range);
                 steps.end = steps.end.max(code.finish(out, &mut steps.cells));
             }
             Step::Recurrence(recurrence) => steps.recurrence(out, recurrence),
@@ -54,6 +55,16 @@ pub fn translate(out: &mut Emitter, plan: &Plan, splits: &[Option<Split>], is_ti
     }
     steps.conclude(out, gradient);
     steps.end
+}
+
+/// The rows of the selected one of `count` minibatches.
+fn batch_rows(out: &mut Emitter, context: Value, rows: u32, count: u32) -> [Value; 2] {
+    let batch = out.load_u32(context, offset_of!(services::Context, batch) as i64);
+    [0, 1].map(|end| {
+        let (batch, count) = (out.offset(batch, end), out.int(count.into()));
+        let product = out.ins().imul_imm_s(batch, i64::from(rows));
+        out.ins().udiv(product, count)
+    })
 }
 
 struct Steps<'p> {

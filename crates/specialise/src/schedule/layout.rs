@@ -164,6 +164,7 @@ impl<'g> Layout<'g> {
         let plan = Plan {
             summands: summands.collect(),
             violations: violations.map(|source| self.source(source)),
+            batching: None,
             inputs: self.inputs,
             cells: self.next,
             constants: self.constants,
