@@ -9,6 +9,7 @@ use ppl_io::{MAX_CHAINS, Run, RunSettings};
 use ppl_model::Stage;
 use ppl_stats::{Interval, IntervalKind};
 
+use crate::approximate::arguments::{LaplaceArguments, OptimizeArguments, ViArguments};
 use crate::data_arguments::DataArguments;
 use crate::merge::MergeArguments;
 use crate::new_fit::FitArguments;
@@ -27,6 +28,12 @@ pub enum Command {
     Check(ModelArguments),
     /// Draw from the posterior with NUTS, save the fit and summarise it
     Sample(SampleArguments),
+    /// Fit a variational approximation, check it, and save its draws
+    Vi(ViArguments),
+    /// Draw from the Gaussian at the posterior mode
+    Laplace(LaplaceArguments),
+    /// Find the posterior mode, or the maximum likelihood estimate, with standard errors
+    Optimize(OptimizeArguments),
     /// Finish an interrupted run of `sample`, or add draws to a finished one
     Resume(ResumeArguments),
     /// Join chains that were run apart
@@ -212,6 +219,9 @@ impl Command {
                 let chains = || Run::read(&resume.fit).map_or(1, |run| run.settings.chains);
                 resume.running.threads.unwrap_or_else(|| threads_for(chains()))
             }
+            Self::Vi(ViArguments { search, .. })
+            | Self::Laplace(LaplaceArguments { search, .. })
+            | Self::Optimize(OptimizeArguments { search, .. }) => search.threads.unwrap_or_else(|| threads_for(1)),
             Self::Summary(_) | Self::Merge(_) => threads_for(1),
             Self::LogDensity(arguments) => arguments.threads,
             _ => 1,
@@ -267,6 +277,11 @@ impl NutsArguments {
 }
 
 impl TableArguments {
+    /// For a table without intervals.
+    pub fn showing(variables: Vec<String>, all: bool) -> Self {
+        Self { interval: IntervalChoice::EqualTailed, mass: 0.95, variables, all }
+    }
+
     pub fn interval(&self) -> Interval {
         let kind = match self.interval {
             IntervalChoice::EqualTailed => IntervalKind::EqualTailed,

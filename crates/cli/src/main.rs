@@ -1,5 +1,6 @@
 //! The `ppl` command. docs/commands.md describes its calls.
 
+mod approximate;
 mod arguments;
 mod data_arguments;
 mod failure;
@@ -55,6 +56,9 @@ fn run(command: &Command) -> Result<(), Failure> {
     match command {
         Command::Check(arguments) => check(arguments),
         Command::Sample(arguments) => sample::run(arguments),
+        Command::Vi(arguments) => approximate::vi(arguments),
+        Command::Laplace(arguments) => approximate::laplace(arguments),
+        Command::Optimize(arguments) => approximate::optimize(arguments),
         Command::Summary(arguments) => summary::run(arguments),
         Command::Resume(arguments) => resume::run(arguments),
         Command::Merge(arguments) => merge::run(arguments),

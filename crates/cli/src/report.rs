@@ -1,17 +1,24 @@
 //! What a fit's draws say, as a table with a verdict or as JSON.
 
+mod approximate;
 mod csv;
 mod labels;
 mod table;
 mod verdict;
 
-use ppl_io::{Block, Declaration, Fit, FitError, Labels, NutsSettings, Run, RunSettings, SAMPLER_COLUMNS, Verdict};
+use ppl_io::{
+    Approximation, Block, Declaration, Fit, FitError, Labels, NutsSettings, Optimum, Run, RunSettings, SAMPLER_COLUMNS,
+    Verdict,
+};
 use ppl_model::Diagnostic;
 use ppl_stats::{Gathering, Interval, IntervalKind, Mode, Summary, energy_fraction, summarise};
 use serde::Serialize;
 
 pub use self::csv::csv;
-use self::labels::{labelled, with_positions};
+pub use self::labels::labelled;
+use self::labels::with_positions;
+pub use self::table::rounded;
+pub use self::verdict::{ESS_LIMIT, verdict_of};
 use crate::arguments::TableArguments;
 use crate::failure::Failure;
 use crate::terminal::{Object, Real};
@@ -73,6 +80,7 @@ impl Analysis {
         }
         let wanted: Vec<usize> = (0..width).filter(|offset| is_summarised(&names[columns.start + offset])).collect();
         for (&offset, summary) in wanted.iter().zip(summarise(chains, width, &wanted, self.interval)) {
+            let summary = self.adapt(summary, columns.start + offset);
             let mut column =
                 Column { name: names[columns.start + offset].clone(), summary, gathering: None, modes: None };
             let is_split = summary.rhat > SPLIT_RHAT;
@@ -96,6 +104,24 @@ impl Analysis {
     /// A column's name as the model writes it, with labels for its positions.
     fn shown(&self, column: &str) -> String {
         labelled(&self.run.labels, column)
+    }
+
+    fn figures(&self, summary: &Summary) -> Vec<(&'static str, f64)> {
+        if self.run.optimum.is_some() {
+            return vec![("estimate", summary.mean), ("se", summary.sd)];
+        }
+        let mut figures = vec![
+            ("mean", summary.mean),
+            ("sd", summary.sd),
+            ("mcse", summary.mcse),
+            ("median", summary.median),
+            ("lower", summary.lower),
+            ("upper", summary.upper),
+            ("ess_bulk", summary.ess_bulk),
+            ("ess_tail", summary.ess_tail),
+        ];
+        figures.extend(self.run.approximation.is_none().then_some(("rhat", summary.rhat)));
+        figures
     }
 
     fn declaration(&self, column: &str) -> Option<&Declaration> {
@@ -167,7 +193,8 @@ pub fn text(analysis: &Analysis, chosen: &[usize], arguments: &TableArguments) -
         format!("{thinning}, after {warmup} of warmup")
     });
     let state = if analysis.run.shortfall.is_some() { "Unfinished: " } else { "" };
-    format!("{state}{chains} of {draws}{history}.\n\n{table}\n{}", analysis.findings())
+    let heading = analysis.approximate_heading().unwrap_or(format!("{chains} of {draws}{history}."));
+    format!("{state}{heading}\n\n{table}\n{}", analysis.findings())
 }
 
 #[derive(Serialize)]
@@ -181,18 +208,25 @@ pub struct Json<'a> {
     chains: usize,
     draws: usize,
     finished: bool,
-    divergences: usize,
-    max_depth_hits: usize,
-    e_bfmi: Vec<Real>,
+    #[serde(flatten)]
+    details: Details<'a>,
     verdict: Verdict,
     reasons: Vec<String>,
     notes: Vec<String>,
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Details<'a> {
+    Chains { divergences: usize, max_depth_hits: usize, e_bfmi: Vec<Real> },
+    Approximation(&'a Approximation),
+    Optimum(Optimum),
+}
+
 pub fn json<'a>(analysis: &'a Analysis, chosen: &[usize]) -> Json<'a> {
     let member = |&place: &usize| {
         let Column { name, summary, .. } = &analysis.columns[place];
-        (name.as_str(), Object(figures(summary).map(|(key, value)| (key, Real(value))).into()))
+        (name.as_str(), Object(analysis.figures(summary).into_iter().map(|(key, value)| (key, Real(value))).collect()))
     };
     let names = chosen.iter().map(|&place| analysis.columns[place].name.as_str());
     let labels = names.filter(|name| analysis.run.labels.axes.contains_key(variable_of(name)));
@@ -208,27 +242,19 @@ pub fn json<'a>(analysis: &'a Analysis, chosen: &[usize]) -> Json<'a> {
         chains: analysis.run.settings.chains,
         draws: analysis.run.settings.draws,
         finished: analysis.run.shortfall.is_none(),
-        divergences: analysis.divergences,
-        max_depth_hits: analysis.depth_hits,
-        e_bfmi: analysis.energy_fractions.iter().copied().map(Real).collect(),
+        details: match (&analysis.run.approximation, &analysis.run.optimum) {
+            (Some(approximation), _) => Details::Approximation(approximation),
+            (_, Some(optimum)) => Details::Optimum(Optimum { standard_errors: Vec::new(), ..optimum.clone() }),
+            _ => Details::Chains {
+                divergences: analysis.divergences,
+                max_depth_hits: analysis.depth_hits,
+                e_bfmi: analysis.energy_fractions.iter().copied().map(Real).collect(),
+            },
+        },
         verdict: findings.verdict(),
         reasons: findings.warnings,
         notes: findings.notes,
     }
-}
-
-fn figures(summary: &Summary) -> [(&'static str, f64); 9] {
-    [
-        ("mean", summary.mean),
-        ("sd", summary.sd),
-        ("mcse", summary.mcse),
-        ("median", summary.median),
-        ("lower", summary.lower),
-        ("upper", summary.upper),
-        ("ess_bulk", summary.ess_bulk),
-        ("ess_tail", summary.ess_tail),
-        ("rhat", summary.rhat),
-    ]
 }
 
 /// A column as the model writes it: `L[2,1]` for `L.2.1`, and `t[3].2.real` for `t.3:2.real`.

@@ -166,7 +166,7 @@ impl Job<'_> {
     }
 }
 
-fn unconstrain(model: &Model, path: &Path, values: Data) -> Result<Vec<f64>, Failure> {
+pub fn unconstrain(model: &Model, path: &Path, values: Data) -> Result<Vec<f64>, Failure> {
     let is_known = |name: &str| model.variables().iter().any(|variable| variable.name == name);
     if let Some(name) = values.names().find(|name| !is_known(name)) {
         let parameters = model.variables().iter().filter(|variable| variable.kind == Kind::Parameter);
@@ -200,7 +200,7 @@ fn draws_needed(settings: &RunSettings, ess: f64) -> Option<usize> {
 }
 
 /// `None` unless standard error is a terminal.
-fn progress_bar(template: &str) -> Option<ProgressBar> {
+pub fn progress_bar(template: &str) -> Option<ProgressBar> {
     let bar = Some(ProgressBar::no_length()).filter(|bar| !bar.is_hidden())?;
     Some(bar.with_style(ProgressStyle::with_template(template).ok()?).with_finish(ProgressFinish::AndClear))
 }

@@ -1,5 +1,6 @@
 //! The `ppl` binary, called as a user calls it.
 
+mod approximations;
 mod fits;
 
 use std::fs;

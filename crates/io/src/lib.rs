@@ -1,5 +1,6 @@
 //! Reads ppl's data files, and reads and writes fits. docs/fit-format.md specifies a fit.
 
+mod approximation;
 mod chain;
 mod cmdstan;
 mod data;
@@ -14,6 +15,7 @@ mod run;
 mod scanner;
 mod table;
 
+pub use approximation::{Approximation, Objective, Optimum};
 pub use chain::{ChainWriter, SAMPLER_COLUMNS};
 pub use cmdstan::{CMDSTAN_VERSION, CmdStanConfig};
 pub use data::{Array, Data, DataError, DataFile, FileError, MAX_VALUES, Malformed, Origin};

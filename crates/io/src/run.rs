@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Labels;
+use crate::{Approximation, Labels, Optimum};
 
 pub const FORMAT_VERSION: u32 = 1;
 pub const MAX_CHAINS: usize = 512;
@@ -34,6 +34,13 @@ pub struct Run {
     pub parameters: Vec<Declaration>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tuning: Option<Tuning>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approximation: Option<Approximation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub optimum: Option<Optimum>,
+    /// What those two found that is worth knowing, but no reason for doubt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// For a merged fit, the runs that it joins.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<RunSettings>,
@@ -216,6 +223,9 @@ impl Run {
             starts: Vec::new(),
             parameters: Vec::new(),
             tuning: None,
+            approximation: None,
+            optimum: None,
+            notes: Vec::new(),
             parts: Vec::new(),
             shortfall: None,
             outcome: None,

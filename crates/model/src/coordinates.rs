@@ -34,6 +34,6 @@ impl Model {
 
     /// Some columns of the parameters.
     pub fn parameters_at(&self, position: &[f64], columns: Range<usize>) -> Vec<f64> {
-        self.evaluator().parameters(position, columns)
+        self.evaluator().parameters(position, &Vec::from_iter(columns))
     }
 }

@@ -33,7 +33,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(lowered: &Lowered, globals: &[Global], batches: Option<Batches>) -> Result<Self, Diagnostic> {
-        let mut batched = Ok(None);
+        let mut batched: Result<_, Diagnostic> = Ok(None);
         let (mut treatments, mut may_underflow, mut hierarchy) = (Vec::new(), false, Arc::default());
         let specialised = specialised(lowered, globals).map(|specialised| {
             let Specialised { plan, outlined, globals, .. } = specialised;

@@ -66,3 +66,19 @@ fn draws_that_are_not_finite_are_flagged() {
     assert!(!infinite.is_finite && large.is_finite);
     assert_eq!((infinite.rhat, infinite.ess_bulk, infinite.upper), (large.rhat, large.ess_bulk, large.upper));
 }
+
+/// importance_values.py gives the table.
+#[test]
+fn smoothed_weights_equal_arviz() {
+    for (count, shape, pareto_k, heaviest) in [
+        (100, 0.3, 0.39931243700389807, 0.0873960397299161),
+        (1000, 0.9, 0.8067526396921504, 0.14645129001942297),
+        (4000, -0.5, -0.4518446480455398, 0.0006737503225874097),
+    ] {
+        let uniform = (1..=count).map(|i| (f64::from(i) * 0.6180339887498949).fract());
+        let ratios = Vec::from_iter(uniform.map(|u| ((u.powf(-shape) - 1.0) / shape + 0.1).ln()));
+        let importance = ppl_stats::Importance::smooth(&ratios);
+        assert!((importance.pareto_k - pareto_k).abs() < 1e-9, "{}", importance.pareto_k);
+        assert!((importance.weights.iter().copied().fold(0.0, f64::max) / heaviest - 1.0).abs() < 1e-9);
+    }
+}

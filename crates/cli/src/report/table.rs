@@ -12,27 +12,32 @@ const MAX_ROWS: usize = 30;
 const WORST_ROWS: usize = 2;
 const MAX_NAME_WIDTH: usize = 60;
 
-type Row = [String; 9];
+type Row = Vec<String>;
 
 pub fn draw(analysis: &Analysis, chosen: &[usize], in_full: bool) -> String {
-    let columns: Vec<&Column> = chosen.iter().map(|&place| &analysis.columns[place]).collect();
-    let shown = if in_full || columns.len() <= MAX_ROWS { (0..columns.len()).collect() } else { abridge(&columns) };
+    let mut columns: Vec<&Column> = chosen.iter().map(|&place| &analysis.columns[place]).collect();
+    let is_chain = analysis.approximate_heading().is_none();
+    // A mode's heading gives its density, and not every draw of an approximation has one.
+    columns.retain(|column| is_chain || column.name != "lp__");
+    let shown =
+        if in_full || columns.len() <= MAX_ROWS { (0..columns.len()).collect() } else { abridge(&columns, is_chain) };
     let rows: Vec<Row> =
         std::iter::once(heading(analysis)).chain(shown.iter().map(|&i| row(analysis, columns[i]))).collect();
-    let widths: [usize; 9] =
-        std::array::from_fn(|i| rows.iter().map(|row| measure_text_width(&row[i])).max().unwrap_or_default());
-    let gap = if widths.iter().sum::<usize>() + 2 * 8 <= 80 { 2 } else { 1 };
+    let width = |i: usize| rows.iter().map(|row| measure_text_width(&row[i])).max().unwrap_or_default();
+    let widths = Vec::from_iter((0..rows[0].len()).map(width));
+    let gap = if widths.iter().sum::<usize>() + 2 * (widths.len() - 1) <= 80 { 2 } else { 1 };
     let mut text = String::new();
     for row in &rows {
         text += &pad_str(&row[0], widths[0].min(MAX_NAME_WIDTH), Alignment::Left, None);
-        text.extend(row.iter().zip(widths).skip(1).map(|(cell, width)| format!("{cell:>0$}", width + gap)));
+        text.extend(row.iter().zip(&widths).skip(1).map(|(cell, width)| format!("{cell:>0$}", width + gap)));
         text.push('\n');
     }
     if shown.len() < columns.len() {
         text += &format!(
-            "\nThese are {} of {} columns: the first of each variable and the worst mixed.\n",
+            "\nThese are {} of {} columns: the first of each variable{}.\n",
             shown.len(),
-            columns.len()
+            columns.len(),
+            if is_chain { " and the worst mixed" } else { "" }
         );
         text += "See others with `ppl summary FIT --variables NAMES`, or with --all.\n";
     }
@@ -40,10 +45,10 @@ pub fn draw(analysis: &Analysis, chosen: &[usize], in_full: bool) -> String {
 }
 
 /// The worst columns, then each variable's first element, each one's second, and so on until the table is full.
-fn abridge(columns: &[&Column]) -> BTreeSet<usize> {
+fn abridge(columns: &[&Column], is_chain: bool) -> BTreeSet<usize> {
     let mut shown = BTreeSet::new();
     let measures: [fn(&Summary) -> f64; 3] = [|s| -s.rhat, |s| s.ess_bulk, |s| s.ess_tail];
-    for goodness in measures {
+    for goodness in measures.into_iter().filter(|_| is_chain) {
         let varying = columns.iter().enumerate().filter(|(_, column)| !column.summary.is_constant);
         let mut ranked: Vec<_> = varying.map(|(i, column)| (goodness(&column.summary), i)).collect();
         ranked.retain(|(goodness, _)| !goodness.is_nan());
@@ -68,19 +73,30 @@ fn heading(analysis: &Analysis) -> Row {
         IntervalKind::EqualTailed => [0.5 - mass / 2.0, 0.5 + mass / 2.0].map(percent),
         IntervalKind::HighestDensity => [format!("{} hdi", percent(mass)), "to".into()],
     };
-    ["", "mean", "sd", "mcse", &lower, &upper, "ess_bulk", "ess_tail", "rhat"].map(String::from)
+    let names = ["", "mean", "sd", "mcse", &lower, &upper, "ess_bulk", "ess_tail", "rhat"];
+    let names = if analysis.run.optimum.is_some() { &["", "estimate", "se"] } else { &names[..cells(analysis)] };
+    names.iter().map(|&name| name.into()).collect()
+}
+
+/// Independent draws have no diagnostics of mixing.
+fn cells(analysis: &Analysis) -> usize {
+    if analysis.run.approximation.is_some() { 6 } else { 9 }
 }
 
 fn row(analysis: &Analysis, Column { name, summary, .. }: &Column) -> Row {
     // A location needs enough digits to show its spread: 2019.37 with an sd of 0.12, not 2019.
     let excess = (summary.mean.abs() / summary.sd).log10().floor();
     let digits = if excess.is_finite() { (excess + 2.0).clamp(3.0, 10.0) as usize } else { 3 };
+    if analysis.run.optimum.is_some() {
+        let error = if summary.sd.is_nan() { "-".into() } else { rounded(summary.sd, 3) };
+        return vec![analysis.shown(name), rounded(summary.mean, digits + 1), error];
+    }
     let diagnostic = |value: f64, decimals: usize| match value {
         _ if summary.is_constant || value.is_nan() => "-".into(),
         100.0.. if decimals > 0 => ">99".into(),
         _ => format!("{value:.decimals$}"),
     };
-    [
+    let all = [
         analysis.shown(name),
         rounded(summary.mean, digits),
         rounded(summary.sd, 3),
@@ -90,7 +106,8 @@ fn row(analysis: &Analysis, Column { name, summary, .. }: &Column) -> Row {
         diagnostic(summary.ess_bulk, 0),
         diagnostic(summary.ess_tail, 0),
         diagnostic(summary.rhat, 3),
-    ]
+    ];
+    all.into_iter().take(cells(analysis)).collect()
 }
 
 /// `value` to `digits` significant digits, or to its units if that is finer and still short.

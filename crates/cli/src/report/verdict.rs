@@ -10,11 +10,13 @@ use super::table::rounded;
 use super::{Analysis, Column, counted, listed, variable_of};
 
 const RHAT_LIMIT: f64 = 1.01;
-const ESS_LIMIT: f64 = 400.0;
+pub const ESS_LIMIT: f64 = 400.0;
 const ENERGY_FRACTION_LIMIT: f64 = 0.3;
 const WIDTH: usize = 80;
 
 pub struct Findings {
+    /// What the verdict means for this method.
+    pub advice: String,
     /// Reasons to doubt the draws.
     pub warnings: Vec<String>,
     /// Worth knowing, but no reason for doubt.
@@ -23,13 +25,20 @@ pub struct Findings {
 
 impl Findings {
     pub fn verdict(&self) -> Verdict {
-        if self.warnings.is_empty() { Verdict::Ok } else { Verdict::Warning }
+        verdict_of(&self.warnings)
     }
+}
+
+pub fn verdict_of(warnings: &[String]) -> Verdict {
+    if warnings.is_empty() { Verdict::Ok } else { Verdict::Warning }
 }
 
 impl Analysis {
     /// Judges every column, whichever are shown.
     pub fn findings(&self) -> Findings {
+        if let Some(findings) = self.stored_findings() {
+            return findings;
+        }
         let warnings = [
             self.unfinished(),
             self.divergent(),
@@ -40,7 +49,15 @@ impl Analysis {
             self.rejected(),
         ];
         let notes = [self.restarted(), self.depth_reached(), self.not_finite()];
-        Findings { warnings: warnings.into_iter().flatten().collect(), notes: notes.into_iter().flatten().collect() }
+        let warnings = Vec::from_iter(warnings.into_iter().flatten());
+        let advice = match verdict_of(&warnings) {
+            Verdict::Ok => format!(
+                "The chains agree (R-hat < {RHAT_LIMIT}), there are enough effective draws (ESS > {ESS_LIMIT}), and \
+                 there is no divergence or low E-BFMI."
+            ),
+            Verdict::Warning => "Do not rely on these draws yet.".into(),
+        };
+        Findings { advice, warnings, notes: notes.into_iter().flatten().collect() }
     }
 
     fn unfinished(&self) -> Option<String> {
@@ -156,7 +173,7 @@ impl Analysis {
         ))
     }
 
-    fn rejected(&self) -> Option<String> {
+    pub fn rejected(&self) -> Option<String> {
         (self.rejected_outputs > 0).then(|| {
             format!(
                 "The generated quantities were rejected in {}, where what they did not compute is NaN. Check their \
@@ -177,8 +194,8 @@ impl Analysis {
         })
     }
 
-    fn not_finite(&self) -> Option<String> {
-        let columns = self.columns.iter().filter(|column| !column.summary.is_finite);
+    pub(super) fn not_finite(&self) -> Option<String> {
+        let columns = self.columns.iter().filter(|column| !column.summary.is_finite && column.name != "lp__");
         let names: Vec<_> = columns.map(|column| self.shown(&column.name)).collect();
         (!names.is_empty()).then(|| format!("There are NaN or infinite values in {}.", listed(&names, 3)))
     }
@@ -211,13 +228,7 @@ impl Analysis {
 
 impl fmt::Display for Findings {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verdict = match self.verdict() {
-            Verdict::Ok => format!(
-                "Verdict: ok. The chains agree (R-hat < {RHAT_LIMIT}), there are enough effective draws \
-                 (ESS > {ESS_LIMIT}), and there is no divergence or low E-BFMI."
-            ),
-            Verdict::Warning => "Verdict: warning. Do not rely on these draws yet.".into(),
-        };
+        let verdict = format!("Verdict: {}. {}", if self.warnings.is_empty() { "ok" } else { "warning" }, self.advice);
         let warnings = self.warnings.iter().map(|warning| format!("- {warning}"));
         let notes = self.notes.iter().map(|note| format!("Note: {note}"));
         for paragraph in std::iter::once(verdict).chain(warnings).chain(notes) {

@@ -1,11 +1,10 @@
-//! Explains why sampling stopped.
+//! Explains why a fit stopped.
 
-use ppl_infer::Stream;
 use ppl_io::FitError;
 use ppl_model::{Diagnostic, Model};
 
 use crate::failure::Failure;
-use crate::report::{bracketed, variable_of};
+use crate::report::bracketed;
 
 pub enum Stop {
     Chain(ppl_infer::Error<ppl_model::Error>),
@@ -44,29 +43,17 @@ impl Stop {
                 failure.diagnostics.insert(0, Diagnostic::new(format!("{error}. At the first of them:")));
                 failure
             }
+            Self::Chain(ref error @ ppl_infer::Error::Cornered { .. }) => {
+                let advice = "declare the bounds that the model enforces, or use `ppl sample`";
+                Diagnostic::new(error.to_string()).help(advice).into()
+            }
             Self::Chain(ref error @ ppl_infer::Error::Improper { coordinate, ref position }) => {
-                let mut diagnostic = Diagnostic::new(error.to_string());
-                if let Some(column) = column_moved_by(model, position, coordinate) {
-                    let name = bracketed(&column);
-                    diagnostic = diagnostic.help(format!("give `{name}` a proper prior, or bounds"));
-                    if let Some(variable) = model.variables().iter().find(|it| it.name == variable_of(&column)) {
-                        diagnostic = diagnostic.at(variable.span, format!("`{name}` ran away"));
-                    }
-                }
+                let name = bracketed(&model.columns()[model.column_of(position, coordinate)]);
+                let diagnostic = Diagnostic::new(error.to_string())
+                    .at(model.parameter_of(coordinate).variable.span, format!("`{name}` ran away"))
+                    .help(format!("give `{name}` a proper prior, or bounds"));
                 Failure { sources: model.sources().clone(), diagnostics: vec![diagnostic] }
             }
         }
     }
-}
-
-/// The first output column that depends on an unconstrained coordinate.
-fn column_moved_by(model: &Model, position: &[f64], coordinate: usize) -> Option<String> {
-    let columns = model.columns();
-    let outputs = |value| {
-        let (mut position, mut values) = (position.to_vec(), vec![f64::NAN; columns.len()]);
-        position[coordinate] = value;
-        model.evaluator().outputs(&position, &mut Stream::Outputs.rng(0, 0), &mut values).ok().map(|_| values)
-    };
-    let moved = outputs(position[coordinate])?.into_iter().zip(outputs(0.0)?).position(|(a, b)| (a - b).abs() > 0.0)?;
-    columns.into_iter().nth(moved)
 }

@@ -147,10 +147,7 @@ impl<D: Density + Send> Refiner<'_, '_, D> {
             return Ok(());
         }
         let coordinate = largest(sds.iter().zip(mean.iter()).map(|(sd, mean)| sd + mean.abs()));
-        let mut position = self.written(gaussian);
-        // The caller finds what a coordinate stands for by comparing it with 0.
-        position[coordinate] = position[coordinate].abs().max(1.0).copysign(position[coordinate]);
-        Err(Error::Improper { coordinate, position })
+        Err(Error::Improper { coordinate, position: self.written(gaussian) })
     }
 
     fn written(&self, gaussian: &Gaussian) -> Vec<f64> {

@@ -7,6 +7,7 @@ mod densities;
 mod messages;
 mod parallel;
 mod tuples;
+mod terms;
 
 use ppl_infer::Density;
 use ppl_io::Data;
