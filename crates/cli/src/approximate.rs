@@ -154,7 +154,7 @@ impl<'a> Job<'a> {
         let start = Instant::now();
         let inputs = Inputs::load(&arguments.files)?;
         let starts = arguments.init.iter().map(|path| Data::read(path)).collect::<Result<Vec<_>, _>>()?;
-        let mut fit = arguments.fit.create_with_starts(&arguments.files, &inputs, &starts, run)?;
+        let mut fit = arguments.fit.create(&arguments.files, &inputs, &starts, run)?;
         let seed = fit.run().seed;
         let Inputs { program, data, checking } = inputs;
         let load_seconds = (start.elapsed() - checking).as_secs_f64();

@@ -38,13 +38,8 @@ enum FormatChoice {
 }
 
 impl FitArguments {
-    /// Claims the fit's folder and copies the inputs into it. The seed is then `fit.run().seed`.
-    pub fn create(&self, files: &ModelArguments, inputs: &Inputs, settings: RunSettings) -> Result<NewFit, FitError> {
-        self.create_with_starts(files, inputs, &[], settings)
-    }
-
-    /// Also copies initial values.
-    pub fn create_with_starts(
+    /// Claims the fit's folder and copies the inputs and initial values into it. The seed is then `fit.run().seed`.
+    pub fn create(
         &self,
         files: &ModelArguments,
         inputs: &Inputs,

@@ -42,7 +42,7 @@ pub fn run(arguments: &SampleArguments) -> Result<(), Failure> {
     let began = Instant::now();
     let inputs = Inputs::load(&arguments.files)?;
     let starts = arguments.init.iter().map(|path| Data::read(path)).collect::<Result<Vec<_>, _>>()?;
-    let fit = arguments.fit.create_with_starts(&arguments.files, &inputs, &starts, run_settings(arguments))?;
+    let fit = arguments.fit.create(&arguments.files, &inputs, &starts, run_settings(arguments))?;
     let settings = arguments.nuts.settings(&fit.run().settings);
     let starts = arguments.init.iter().cloned().zip(starts).collect();
     Job { fit, settings, starts, running: &arguments.running, began }.run(inputs)

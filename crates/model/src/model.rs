@@ -34,7 +34,8 @@ impl Model {
         warnings: Vec<Diagnostic>,
     ) -> Result<Self, Error> {
         let variables = lowered.variables.iter().map(|variable| Variable::new(variable, &globals));
-        let model = Self { variables: variables.collect(), sources, lowered, globals, origins, engine, warnings, terms: None };
+        let model =
+            Self { variables: variables.collect(), sources, lowered, globals, origins, engine, warnings, terms: None };
         if model.engine.is_impossible() {
             // Any point will do, as long as no two of its coordinates tie.
             return Err(model.explain(&(1..=model.dimension()).map(|i| (i as f64).sin()).collect::<Vec<_>>()));

@@ -39,15 +39,13 @@ pub fn batched(
         Step::Kernel(kernel) if kernel.rows as usize > limit => Some(kernel),
         _ => None,
     });
-    let rows = long_kernels.clone().filter(|kernel| kernel.sole_sum().is_some()).map(|kernel| kernel.rows).max();
-    let count = rows.map_or(1, |rows| (rows as usize).div_ceil(size) as u32);
     let mut gatherer = Gatherer { old: &plan.data, new: (*plan.data).clone(), producers: long_kernels.collect() };
 
     let (mut for_density, mut for_checks) = (vec![false; plan.cells as usize], vec![false; plan.cells as usize]);
     let summed = plan.summands.iter().flat_map(|summand| [Some(summand.cell), summand.scale]);
     summed.flatten().for_each(|cell| for_density[cell as usize] = true);
     plan.violations.into_iter().for_each(|cell| for_checks[cell as usize] = true);
-    let (mut steps, mut sums, mut whole) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut steps, mut sums, mut whole, mut rows) = (Vec::new(), Vec::new(), Vec::new(), 0);
     for step in plan.steps.iter().rev() {
         let is_for_density = changes(step, &plan.data, &for_density);
         if !is_for_density && !changes(step, &plan.data, &for_checks) {
@@ -56,12 +54,9 @@ pub fn batched(
         let step = match step {
             Step::Kernel(kernel) if kernel.rows as usize > limit => match kernel.sole_sum() {
                 Some(cell) if !is_for_density || plan.summands.iter().any(|summand| summand.cell == cell) => {
-                    if kernel.rows < count {
-                        Step::Kernel(gatherer.kernel(kernel, &Vec::from_iter(0..kernel.rows)))
-                    } else {
-                        sums.push(cell);
-                        Step::Kernel(gatherer.kernel(kernel, &shuffled(kernel.rows)))
-                    }
+                    rows += if is_for_density { kernel.rows } else { 0 };
+                    sums.push(cell);
+                    Step::Kernel(gatherer.kernel(kernel, &shuffled(kernel.rows)))
                 }
                 _ => {
                     whole.push((kernel.cost(&plan.data), kernel.span));
@@ -77,14 +72,14 @@ pub fn batched(
 
     let whole_cost: f64 = whole.iter().map(|(cost, _)| cost).sum();
     let costliest = whole.iter().max_by(|a, b| a.0.total_cmp(&b.0));
-    if let Some(&(_, span)) = costliest.filter(|_| sums.is_empty() || whole_cost > 0.25 * plan.cost()) {
+    if let Some(&(_, span)) = costliest.filter(|_| rows == 0 || whole_cost > 0.25 * plan.cost()) {
         return Err((Dependence::Combined, span));
     }
-    let Some(rows) = rows.filter(|_| !sums.is_empty()) else {
+    if rows == 0 {
         let outlined = steps.iter().flat_map(Step::opaques).find(|opaque| matches!(opaque.callee, Callee::Outlined(_)));
         return outlined.map_or(Ok(None), |opaque| Err((Dependence::AsWritten, opaque.span)));
-    };
-    let mut summands = plan.summands.clone();
+    }
+    let (count, mut summands) = ((rows as usize).div_ceil(size) as u32, plan.summands.clone());
     summands.iter_mut().filter(|summand| sums.contains(&summand.cell)).for_each(|it| it.weight *= f64::from(count));
     let batching = Some(Batching { count, rows, sums });
     Ok(Some(Plan { data: gatherer.new.into(), steps, summands, batching, ..plan.clone() }))

@@ -126,7 +126,7 @@ fn every_family_fits_a_standard_normal() {
 #[test]
 fn a_mean_field_fit_has_the_conditional_widths_and_is_doubted() {
     let folder = model("parameters { vector[2] x; } model { x ~ multi_normal([5, -5], [[1, 0.995], [0.995, 1]]); }");
-    let summary = fit(&folder, "vi --family mean-field --no-resample");
+    let summary = fit(&folder, "vi --family mean-field --no-centring");
     assert_near(&summary["variables"]["x.1"]["mean"], 5.0, 0.01);
     assert_near(&summary["variables"]["x.1"]["sd"], (1.0 - 0.995f64.powi(2)).sqrt(), 0.02);
     folder.check(0, "summary fit", &["Verdict: warning", "use `ppl sample`"]);

@@ -53,7 +53,9 @@ pub(super) fn find<D: Density + Send>(
     }
     let sds = root.conditional_sds();
     let flaw = |kind, direction: &Col<f64>| {
-        let sizes = Vec::from_iter(direction.iter().zip(sds.iter()).map(|(change, sd)| (change / sd).abs()));
+        // On the way to infinity an sd grows without limit, so it is no unit.
+        let unit = |i: usize| if kind == FlawKind::Infinite { mean[i].abs() + sds[i].min(1.0) } else { sds[i] };
+        let sizes = Vec::from_iter((0..dimension).map(|i| (direction[i] / unit(i)).abs()));
         let least = INVOLVED * sizes[largest(sizes.iter().copied())];
         let mut coordinates = Vec::from_iter((0..dimension).filter(|&i| sizes[i] >= least || least.is_nan()));
         coordinates.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
@@ -101,5 +103,6 @@ fn is_endless<D: Density + Send>(
     let position = ColRef::from_slice(&top.position);
     let outwards = direction * (position.transpose() * direction / direction.squared_norm_l2());
     let mut fall = |times: f64| Ok(top.log_density - workers.height(values((position + &outwards * times).as_ref()))?);
-    Ok(fall(0.1)? < LEVEL && fall(-1.0)? > LEVEL)
+    let (out, back): (f64, f64) = (fall(0.5)?, fall(-1.0)?);
+    Ok(back > LEVEL && out < LEVEL * back.min(1.0))
 }

@@ -19,7 +19,7 @@ use crate::centring::Centring;
 use crate::lbfgs::Point;
 use crate::{Density, Error, Rng, Stream};
 
-const CLIMB: Climb = Climb { most_steps: 2000, least_gain: 1e-6 };
+const CLIMB: Climb = Climb { most_steps: 2000, least_gain: 1e-10 };
 /// The step of the differences, in sds.
 pub(super) const SPREAD: f64 = 1e-3;
 const MOST_STEPS: usize = 12;

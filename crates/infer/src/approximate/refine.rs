@@ -9,6 +9,8 @@ use crate::{Density, Error, Rng};
 const MOST_STEPS: usize = 150;
 /// The most that one step widens any direction.
 const WIDEST: f64 = 8.0;
+/// Near the origin. It is usually the log of a scale.
+const LONGEST_SCALE_STEP: f64 = 0.7;
 const SMALLEST_SHARE: f64 = 0.02;
 const FEWEST_LOW_RANK_PAIRS: usize = 48;
 pub const MAX_RANK: usize = 48;
@@ -45,6 +47,8 @@ pub struct Refined {
 pub struct Refiner<'w, 'a, D> {
     pub workers: &'w mut Workers<'a, D>,
     pub rng: Rng,
+    /// The coordinates on which the scales of hierarchies depend.
+    pub scale_inputs: Vec<usize>,
     /// The minibatches that the next survey takes, unless it has more pairs.
     pub batches: usize,
     pub next_batch: usize,
@@ -70,7 +74,7 @@ impl<D: Density + Send> Refiner<'_, '_, D> {
 
             let (mut is_crawling, mut share) = (false, if doublings > 0 { 0.7 } else { 1.0 });
             while share > SMALLEST_SHARE {
-                if let Some(moved) = moved(&gaussian, &survey, &change, shape, share)
+                if let Some(moved) = moved(&gaussian, &survey, &change, shape, share, &self.scale_inputs)
                     && let Some(next) = self.survey(&moved, shape, doublings)?.filter(|next| next.elbo > least)
                 {
                     // After a step through noise, the slope along it has gone.
@@ -85,15 +89,6 @@ impl<D: Density + Send> Refiner<'_, '_, D> {
             self.check_proper(&gaussian)?;
             let is_blocked = share <= SMALLEST_SHARE;
             let is_noise = is_blocked || !is_crawling && size > 0.5 * last_size && survey.elbo < before + 2.0 * noise;
-            if std::env::var_os("PPL_TRACE").is_some() {
-                eprintln!(
-                    "{} elbo {:.2} +- {:.2} size {size:.3} share {share} crawl {is_crawling} dbl {doublings} rank {}",
-                    self.workers.evaluations(),
-                    survey.elbo,
-                    survey.elbo_error,
-                    gaussian.root.factors.nrows()
-                );
-            }
             last_size = size;
             is_settled = saw_all && (size < tolerance && !is_crawling || is_noise && doublings == effort.doublings);
             if is_settled {
@@ -156,7 +151,14 @@ impl<D: Density + Send> Refiner<'_, '_, D> {
 }
 
 /// Takes a `share` of the Newton step.
-fn moved(gaussian: &Gaussian, survey: &Survey, change: &Root, shape: Shape, share: f64) -> Option<Gaussian> {
+fn moved(
+    gaussian: &Gaussian,
+    survey: &Survey,
+    change: &Root,
+    shape: Shape,
+    share: f64,
+    scale_inputs: &[usize],
+) -> Option<Gaussian> {
     let Gaussian { mean, root } = gaussian;
     let partial = change.partial(share);
     let step = match shape {
@@ -170,8 +172,11 @@ fn moved(gaussian: &Gaussian, survey: &Survey, change: &Root, shape: Shape, shar
             root.apply(change.newton_step(survey.pull.as_ref()).as_mat()).col(0).to_owned()
         }
     };
+    // A hierarchy whose scale overshoots towards zero loses sight of its data, and stays there.
+    let leap =
+        scale_inputs.iter().map(|&i| step[i].abs() / (LONGEST_SCALE_STEP + 0.15 * mean[i].abs())).fold(1.0, f64::max);
     let most_rank = if matches!(shape, Shape::Dense) { mean.nrows() } else { MAX_RANK };
-    Some(Gaussian { mean: mean + step * share, root: root.after(&partial, most_rank)? })
+    Some(Gaussian { mean: mean + step * share.min(leap.recip()), root: root.after(&partial, most_rank)? })
 }
 
 /// Roughly the Kullback-Leibler divergence between the Gaussians before and after a whole step.

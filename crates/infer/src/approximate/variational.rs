@@ -28,7 +28,7 @@ const MOST_HILLS: usize = 4;
 const LEARNING_DRAWS: usize = 400;
 const LEARNING_REALS: usize = 1 << 22;
 /// Means are of different modes if they are this many times their summed sds apart in some coordinate.
-const SEPARATE: f64 = 1.5;
+const SEPARATE: f64 = 1.7;
 /// A fit whose ELBO is this far below the best has more likely stalled than found a mode.
 const NEGLIGIBLE: f64 = -30.0;
 
@@ -41,21 +41,27 @@ pub fn variational<D: Density + Send>(
     let workers = &mut Workers::new(new_density, progress);
     let initial = if settings.recentres { Centring::initial(&workers.hierarchy()) } else { Centring::default() };
     workers.recentre(&initial);
-    let dimension = workers.dimension;
+    let (dimension, scale_inputs) = (workers.dimension, workers.hierarchy().scale_inputs());
     let family = settings.family.unwrap_or(if dimension <= LARGEST_DENSE { Family::FullRank } else { Family::LowRank });
     let is_dense =
         family == Family::FullRank || family == Family::MeanField && dimension <= LARGEST_DENSE || dimension < 4;
     let shape = if is_dense { Shape::Dense } else { Shape::LowRank };
     if family == Family::Pathfinder {
         let mut fits = pathfinder::fit(workers, settings)?;
-        let rivals = rank(&mut fits, settings.seed);
+        let rivals = rank(&mut fits, &scale_inputs, settings.seed);
         return Approximation::check(workers, settings, family, mixture(fits, settings.seed), rivals, true);
     }
 
     let hills = hills(workers, settings)?;
     let batches = (20 * dimension * workers.batches).div_ceil(workers.rows).clamp(1, workers.batches);
     let fine = if workers.is_costly() { FINE_IF_COSTLY } else { FINE };
-    let mut refiner = Refiner { workers, rng: Stream::Sampler.rng(settings.seed, 0), batches, next_batch: 0 };
+    let mut refiner = Refiner {
+        workers,
+        scale_inputs: scale_inputs.clone(),
+        rng: Stream::Sampler.rng(settings.seed, 0),
+        batches,
+        next_batch: 0,
+    };
     let mut fits = Vec::new();
     for summit in &hills {
         refiner.workers.recentre(&initial);
@@ -64,7 +70,7 @@ pub fn variational<D: Density + Send>(
             fit => fits.push(fit?),
         }
     }
-    let rivals = rank(&mut fits, settings.seed);
+    let rivals = rank(&mut fits, &scale_inputs, settings.seed);
     let Fit { centring, refined } = fits.swap_remove(0);
     refiner.workers.recentre(&centring);
     let mut refined = refiner.refine(refined.gaussian, shape, fine)?;
@@ -168,7 +174,8 @@ fn recentred<D: Density + Send>(refiner: &mut Refiner<D>, fit: &Fit) -> Result<O
 }
 
 /// Puts the best fit first, and gives the modes of the others where they differ from all that are better.
-fn rank(fits: &mut [Fit], seed: u64) -> Vec<Rival> {
+/// Fits of a hierarchy stall at different scales, so those do not count.
+fn rank(fits: &mut [Fit], scale_inputs: &[usize], seed: u64) -> Vec<Rival> {
     const DRAWS: usize = 32;
     if fits.len() == 1 {
         return Vec::new();
@@ -181,7 +188,9 @@ fn rank(fits: &mut [Fit], seed: u64) -> Vec<Rival> {
     }));
     let distances = |a: &Moments, b: &Moments| {
         let distance = |i: usize| (a.means[i] - b.means[i]).abs() / (a.variances[i].sqrt() + b.variances[i].sqrt());
-        Vec::from_iter((0..a.means.len()).map(distance))
+        let mut distances = Vec::from_iter((0..a.means.len()).map(distance));
+        scale_inputs.iter().for_each(|&input| distances[input] = 0.0);
+        distances
     };
     let is_separate = |a, b| distances(a, b).iter().any(|&distance| distance > SEPARATE);
     let rival = |place: usize| Rival {

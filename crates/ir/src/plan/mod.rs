@@ -59,7 +59,7 @@ pub struct Plan {
 #[derive(Clone, Debug)]
 pub struct Batching {
     pub count: u32,
-    /// Of the longest such kernel.
+    /// In all such kernels of the density.
     pub rows: u32,
     pub sums: Vec<Cell>,
 }
@@ -259,7 +259,7 @@ impl Plan {
     pub fn batches_of(&self, kernel: &Kernel) -> Option<u32> {
         let Batching { count, sums, .. } = self.batching.as_ref()?;
         let is_batched = kernel.body.iter().any(|inst| matches!(inst, Inst::Sum(cell, _) if sums.contains(cell)));
-        (is_batched && kernel.rows >= *count).then_some(*count)
+        is_batched.then_some(*count)
     }
 
     /// Roughly the nanoseconds that an evaluation takes. It is counted, so it is the same in every run.

@@ -41,8 +41,10 @@ pub fn translate(out: &mut Emitter, plan: &Plan, splits: &[Option<Split>], is_ti
             }
             Step::Kernel(kernel) => {
                 let mut code = KernelCode::begin(out, &steps.cells, kernel, base);
-                let range = plan.batches_of(kernel).map(|count| batch_rows(out, context, kernel.rows, count));
-                code.rows(out, range);
+                match plan.batches_of(kernel) {
+                    Some(count) => batch(out, context, &mut code, count),
+                    None => code.rows(out, None),
+                }
                 steps.end = steps.end.max(code.finish(out, &mut steps.cells));
             }
             Step::Recurrence(recurrence) => steps.recurrence(out, recurrence),
@@ -57,14 +59,19 @@ pub fn translate(out: &mut Emitter, plan: &Plan, splits: &[Option<Split>], is_ti
     steps.end
 }
 
-/// The rows of the selected one of `count` minibatches.
-fn batch_rows(out: &mut Emitter, context: Value, rows: u32, count: u32) -> [Value; 2] {
+/// Runs the rows of the selected one of `count` minibatches, if it has any.
+fn batch(out: &mut Emitter, context: Value, code: &mut KernelCode, count: u32) {
     let batch = out.load_u32(context, offset_of!(services::Context, batch) as i64);
-    [0, 1].map(|end| {
+    let [start, end] = [0, 1].map(|end| {
         let (batch, count) = (out.offset(batch, end), out.int(count.into()));
-        let product = out.ins().imul_imm_s(batch, i64::from(rows));
+        let product = out.ins().imul_imm_s(batch, i64::from(code.kernel.rows));
         out.ins().udiv(product, count)
-    })
+    });
+    let (rows, done) = (out.ins().isub(end, start), out.create_block());
+    out.continue_if(rows, true, done, &[]);
+    code.rows(out, Some([start, end]));
+    out.ins().jump(done, &[]);
+    out.enter(done);
 }
 
 struct Steps<'p> {

@@ -6,8 +6,8 @@ mod control;
 mod densities;
 mod messages;
 mod parallel;
-mod tuples;
 mod terms;
+mod tuples;
 
 use ppl_infer::Density;
 use ppl_io::Data;

@@ -55,10 +55,10 @@ fn minibatches_average_to_the_whole_density() {
     ] {
         let statements = format!("u ~ normal(0, s); {likelihood}");
         let whole = evaluate(&compile(&text(&statements), &data()), &position());
-        for size in [1, 7, 64] {
+        for size in [1, 7, 32] {
             let model = compile_with(&statements, Options { batch_size: Some(size), ..Options::default() }).unwrap();
             let ((count, rows), mut evaluator) = (model.batches(), model.evaluator());
-            assert!(rows >= ROWS - 1 && count == rows.div_ceil(size), "{likelihood}");
+            assert!(rows >= ROWS / 2 && count == rows.div_ceil(size), "{likelihood}");
             let (mut mean, mut gradient) = ((0.0, vec![0.0; 10]), vec![0.0; 10]);
             for batch in 0..count {
                 evaluator.select_batch(Some(batch));
@@ -82,7 +82,7 @@ fn dependent_observations_have_no_minibatches() {
             "earlier ones",
         ),
         ("y ~ multi_normal(rep_vector(a, N), add_diag(gp_exp_quad_cov(to_array_1d(x), 1, s), 1));", "matrix operation"),
-        ("1 ~ normal(log_sum_exp(X * b), s);", "combined"),
+        ("1 ~ normal(sum(exp(X * b)), s);", "combined"),
         ("a ~ std_normal();", "no observations"),
     ] {
         let error = compile_with(statements, Options { batch_size: Some(10), ..Options::default() }).err().unwrap();
