@@ -232,7 +232,9 @@ impl Checker {
         else {
             return self.fail(span, Fault::ReduceSumForm);
         };
-        let sliced = self.expect(sliced, "the sliced argument", "an array", |ty| ty.entry().is_some());
+        let sliced = self.expect(sliced, "the sliced argument", "an array that is not complex", |ty| {
+            ty.entry().is_some() && !ty.holds_complex()
+        });
         let grainsize = self.int(grainsize, "the grain size");
         let shared = self.all(shared, Self::expression);
         let name = ast::Name { text: name.clone(), span: *name_span };
@@ -246,10 +248,9 @@ impl Checker {
         arguments.extend(shared?);
         let (signature, fit) = self.choose(&name.text, &overloads, &arguments, span)?;
 
-        let takes_slice = signature.parameters[0].ty.holds_complex() == arguments[0].ty.holds_complex();
         let takes_bounds = signature.parameters[1..3].iter().all(|bound| bound.ty == Type::Int);
         let (Origin::User(Callee::Function(function)), Type::Real, true) =
-            (&signature.origin, fit.result, is_pure(&name.text) && takes_slice && takes_bounds)
+            (&signature.origin, fit.result, is_pure(&name.text) && takes_bounds)
         else {
             return self.fail(name.span, Fault::ReduceSumForm);
         };

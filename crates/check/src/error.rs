@@ -16,6 +16,8 @@ pub enum Fault {
     TooManyDimensions,
     #[error("a tuple is limited to {MEMBER_LIMIT} members, counting those of the tuples within it")]
     TooManyMembers,
+    #[error("with each tuple written out member by member, the model would pass the limit on its size")]
+    TooManyTuples,
     #[error("`{0}` has more overloads than the limit of {OVERLOAD_LIMIT}")]
     TooManyOverloads(String),
     #[error("with this type written out for each name, the model would pass the limit on its size")]

@@ -154,7 +154,7 @@ impl Checker {
 
     pub(crate) fn variable(&mut self, name: &str, span: Span) -> Option<Expr> {
         let Some(binding) = self.binding(name) else { return self.unknown_variable(name, span) };
-        let variable = binding.variable?;
+        let variable = binding.variable.filter(|_| !self.has_enough_errors())?;
         self.scope.used.insert(variable);
         if self.context.in_top_level_size && binding.block > Block::TransformedData {
             return self.fail(span, Fault::SizeNotData { name: name.to_owned(), block: binding.block });

@@ -1,11 +1,13 @@
 //! Tuples, and the variables that stand for the parts of a declared tuple or complex variable.
 
-use ppl_grammar::{Span, ast};
+use ppl_grammar::{Span, ast, limits};
 use rustc_hash::FxHashSet;
 
 use crate::error::Fault;
 use crate::tree::{Expr, ExprKind, Index, Program, Type, VariableId};
 use crate::{Checker, DIMENSION_LIMIT, MEMBER_LIMIT, calls};
+
+const BYTES_OF_A_MEMBER: usize = 8;
 
 impl Checker {
     pub(crate) fn tuple(
@@ -74,7 +76,16 @@ impl Checker {
         match dimensions_and_members(ty) {
             (dimensions, _) if dimensions > DIMENSION_LIMIT => self.fail(span, Fault::TooManyDimensions),
             (_, members) if members > MEMBER_LIMIT => self.fail(span, Fault::TooManyMembers),
-            _ => Some(()),
+            (_, 0) => Some(()),
+            (_, members) => {
+                // Each use of a tuple costs as much as naming all its members, which could take quadratic memory.
+                self.repeated_bytes += members * BYTES_OF_A_MEMBER;
+                if self.repeated_bytes > limits::SOURCE_BYTES {
+                    self.fail(span, Fault::TooManyTuples)
+                } else {
+                    Some(())
+                }
+            }
         }
     }
 }

@@ -167,7 +167,7 @@ impl Job<'_> {
 }
 
 pub fn unconstrain(model: &Model, path: &Path, values: Data) -> Result<Vec<f64>, Failure> {
-    let is_known = |name: &str| model.variables().iter().any(|variable| variable.name == name);
+    let is_known = |name: &str| model.variables().iter().any(|variable| variable.answers_to(name));
     if let Some(name) = values.names().find(|name| !is_known(name)) {
         let parameters = model.variables().iter().filter(|variable| variable.kind == Kind::Parameter);
         let names: Vec<_> = parameters.map(|variable| &variable.name).collect();

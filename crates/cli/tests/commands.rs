@@ -279,6 +279,18 @@ fn wrong_initial_values_are_named() {
 }
 
 #[test]
+fn tuples_and_complex_numbers_are_read_started_and_summarised() {
+    let model = "data { tuple(int, complex) d; } parameters { array[1] tuple(real, complex) t; }
+        model { t[1].1 ~ std_normal(); target += -norm(t[1].2 - d.2); } generated quantities { complex z = d.2; }";
+    let folder = Folder::new()
+        .with("parts.model", model)
+        .with("parts.json", r#"{"d": {"1": 1, "2": [3, -4]}}"#)
+        .with("start.json", r#"{"t": [{"1": 0, "2": [3, -4]}]}"#);
+    let call = "sample parts.model --data parts.json --init start.json --seed 1 --variables t[1].2,z";
+    folder.check(0, call, &["t[1].2.real", "z.imag -4 0"]);
+}
+
+#[test]
 fn a_model_without_parameters_simulates() {
     let folder = Folder::new()
         .with("die.model", "generated quantities { int sides = 6; int heads = bernoulli_rng(0.25); }")

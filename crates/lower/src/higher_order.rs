@@ -6,7 +6,7 @@ use ppl_ir::{Kind, Op, Reg, Stmt, Stop};
 
 use crate::Lowerer;
 use crate::message::say;
-use crate::view::{Value, View};
+use crate::view::Value;
 
 impl<'p> Lowerer<'p> {
     /// One call on the whole range, if that is not empty.
@@ -17,9 +17,8 @@ impl<'p> Lowerer<'p> {
         self.require(is_positive, Stop::Rejected, call.arguments[1].span, |this| {
             say!(this, "the grain size of `reduce_sum` must be positive, but it is ", grain);
         });
-        let sliced: View = values[0].clone().view();
-        let size = sliced.axes[0].size;
-        let arguments = [&[Value::View(sliced), Value::Scalar(one), Value::Scalar(size)], &values[2..]].concat();
+        let size = values[0].sizes()[0];
+        let arguments = [&[values[0].clone(), Value::Scalar(one), Value::Scalar(size)], &values[2..]].concat();
         let (total, zero) = (self.settled(Kind::Real), self.builder.real(0.0));
         let whole = |this: &mut Self| {
             let sum = this.invoke(function, arguments, &[], call.span).scalar();

@@ -29,13 +29,21 @@ impl Model {
         let mut missing: Vec<Range<usize>> = Vec::new();
         for (variable, columns) in leaves {
             coordinates = coordinates.end..coordinates.end + variable.coordinates;
-            let Some(array) = values.take(&variable.name) else {
-                missing.push(coordinates.clone());
-                continue;
-            };
             let fault = |problem: String| {
                 let message = format!("the initial value of `{}` {problem}", variable.name);
                 Error::new(self.sources(), Diagnostic::new(message).at(variable.span, "declared here"))
+            };
+            let Some(array) = values.take(&variable.name) else {
+                let mut wholes = variable.name.match_indices('.').map(|(end, _)| &variable.name[..end]);
+                if let Some(whole) =
+                    wholes.find(|whole| variable.length() > 0 && matches!(values.get(whole), Some(Ok(_))))
+                {
+                    return Err(fault(format!(
+                        "is missing: give each tuple of `{whole}` as {{\"1\": ..., \"2\": ...}}"
+                    )));
+                }
+                missing.push(coordinates.clone());
+                continue;
             };
             let array = array.map_err(|malformed| fault(format!("is malformed: {malformed}")))?;
             if !array.has_shape(&variable.dims) {

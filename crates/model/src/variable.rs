@@ -60,6 +60,11 @@ impl Variable {
         if self.parts.is_empty() { product(&self.dims) } else { self.parts.iter().map(Self::length).sum() }
     }
 
+    /// Whether this is its name, or that of one of its parts.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.name == name || self.parts.iter().any(|part| part.answers_to(name))
+    }
+
     /// Its innermost parts, or else itself.
     pub(crate) fn leaves(&self) -> Vec<&Variable> {
         if self.parts.is_empty() { vec![self] } else { self.parts.iter().flat_map(Self::leaves).collect() }

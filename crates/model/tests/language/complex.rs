@@ -7,7 +7,7 @@ use super::*;
 fn parts(declarations: &str, expression: &str) -> Vec<f64> {
     let text = format!(
         "transformed data {{ {declarations} }}
-        generated quantities {{ complex_vector[num_elements({expression})] z = to_vector({expression}); }}"
+        generated quantities {{ complex_vector[num_elements({expression})] result = to_vector({expression}); }}"
     );
     try_outputs(&compile(&text, "{}"), &[]).unwrap().1
 }
@@ -124,11 +124,36 @@ fn decompositions_multiply_back_even_for_awkward_matrices() {
     }
 }
 
+/// The figures are from Eigen 3.4, which Stan uses.
+#[test]
+fn decompositions_have_stans_order_and_phases() {
+    let given = "complex_matrix[3, 3] Z;
+        for (i in 1:3) for (j in 1:3) Z[i, j] = sin(2 + 3 * i * i + j * j * (i + 1)) + 1i * cos(2 + i * j * (j + 2));";
+    for (expression, expected) in [
+        ("eigenvalues(get_real(Z))", [0.537857, 1.229306, 0.537857, -1.229306, 1.170661, 0.0]),
+        ("eigenvectors(get_real(Z))[:, 2]", [-0.165125, 0.564295, 0.386915, 0.283848, -0.650886, -0.019499]),
+        ("eigenvalues(Z)", [0.53113, 0.593383, 1.217887, 1.314727, 0.497356, -1.956466]),
+        ("eigenvectors(Z)[:, 2]", [0.098706, -0.53404, 0.537838, 0.624183, 0.156639, -0.040596]),
+        ("complex_schur_decompose_t(Z)[:, 3]", [-0.019825, -0.600037, -0.143032, 0.179565, 1.217887, 1.314727]),
+        ("eigenvectors_sym(Z + Z')[:, 2]", [-0.820839, 0.0, -0.004541, 0.031898, 0.340117, -0.457718]),
+    ] {
+        assert_near(&parts(given, expression), &expected, 1e-6, expression);
+    }
+}
+
+#[test]
+fn a_long_transform_of_prime_length_matches_its_definition() {
+    let given = "complex_vector[1009] z; for (n in 1:1009) z[n] = polar(1, n * n);";
+    let term = |n: i32| f64::from(n * n) - std::f64::consts::TAU * f64::from(400 * (n - 1) % 1009) / 1009.0;
+    let expected = [f64::cos, f64::sin].map(|part| (1..=1009).map(|n| part(term(n))).sum());
+    assert_near(&parts(given, "fft(z)[401:401]"), &expected, 1e-9, "fft");
+}
+
 #[test]
 fn slopes_of_matrix_functions_match_finite_differences() {
     let expressions = [
         "fft2(Z[:2]) + inv_fft2(Z[2:])",
-        "Z[:2] / Z",
+        "Z[:2] / Z'",
         "append_row(complex_schur_decompose(Z).1, eigenvectors(Z))",
         "append_row(eigenvectors(get_real(Z)), eigenvalues(get_imag(Z))')",
         "eigenvectors_sym(Z + conj(Z'))",

@@ -43,8 +43,12 @@ fn tuples_pass_through_recursion_early_returns_and_promotion() {
 #[test]
 fn a_random_size_is_drawn_once_for_all_members() {
     let body = "int result = 0;
-        for (i in 1:20) { array[poisson_rng(20)] tuple(int, real) t; for (entry in t) result += 0 * size({entry}); t = t; }";
-    check("", "int", body, &[0.0]);
+        for (i in 1:20) {
+          array[1 + poisson_rng(20)] tuple(int, int) t;
+          t = rep_array((0, 1), size(t));
+          result += t[size(t)].2;
+        }";
+    check("", "int", body, &[20.0]);
 }
 
 const NESTED: &str = "parameters {
@@ -77,6 +81,8 @@ fn initial_values_give_back_their_position() {
     let expected = [2f64.ln(), 0.0, 3.0, 4.0, 0.0, 0.0, 5.0, 6.0, 7.0];
     assert_eq!(position.len(), expected.len());
     assert!(position.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-6), "{position:?}");
+    let error = compile(text, "{}").unconstrain(Data::from_json(r#"{"t": [1, 2]}"#).unwrap()).unwrap_err();
+    assert!(error.to_string().contains("give each tuple of `t` as"), "{error}");
 }
 
 #[test]
@@ -107,8 +113,30 @@ fn messages_name_the_member() {
         ("transformed data { tuple(int, vector[2]) t = (1, [1]'); }", "{}", "a member of `t` has size 2, but"),
         ("transformed data { reject({(1, [2i, 3]), (4, [5, 6])}); }", "{}", "[(1,[(0,2),(3,0)]),(4,[(5,0),(6,0)])]"),
         (&format!("transformed data {{ print(({}1)); }}", "1, ".repeat(256)), "{}", "limited to 256 members"),
+        (
+            &format!("model {{ tuple({}int) t; print({}t); }}", "int, ".repeat(255), "t, ".repeat(5000)),
+            "{}",
+            "its size",
+        ),
     ] {
         let error = try_compile(text, values).err().unwrap().to_string();
         assert!(error.contains(message), "{error}");
     }
+}
+
+#[test]
+fn library_functions_give_their_results_in_stans_order() {
+    let body = "matrix[2, 2] A = [[0, 3], [3, 8]], Q, R, V; vector[2] d; vector[3] w; array[3] int v, u;
+        array[5] real result;
+        (V, d) = eigendecompose_sym(A);
+        result[1] = sum(abs(V * diag_matrix(d) * V' - A)) < 1e-13;
+        (Q, d, V) = svd(A);
+        result[2] = sum(abs(Q * diag_matrix(d) * V' - A)) < 1e-13;
+        (Q, R) = qr(A);
+        result[3] = sum(abs(Q * R - A)) < 1e-13 && R[2, 1] == 0;
+        (Q, R) = qr_thin(A);
+        result[4] = sum(abs(Q * R - A)) < 1e-13 && R[2, 1] == 0;
+        (w, v, u) = csr_extract(A);
+        result[5] = sum(abs(csr_to_dense_matrix(2, 2, w, v, u) - A)) == 0;";
+    check("", "array[5] real", body, &[1.0; 5]);
 }
