@@ -66,6 +66,7 @@ fn operators_and_container_functions_give_values_worked_out_by_hand() {
             "fft([1, 1i, -1]')",
             &[0.0, 1.0, 1.5 + 0.75f64.sqrt(), -0.5 - 0.75f64.sqrt(), 1.5 - 0.75f64.sqrt(), 0.75f64.sqrt() - 0.5],
         ),
+        ("sqrt(2) * eigenvectors([[0, -1], [1, 0]])", &[-1.0, 0.0, 0.0, 1.0, -1.0, 0.0, 0.0, -1.0]),
         ("fft2(A)", &[2.0, 3.0, 4.0, 1.0, 0.0, 3.0, -2.0, 1.0]),
         ("append_row(inv_fft(fft(v)), inv_fft2(fft2(A))[:, 2])", &[1.0, 2.0, 3.0, -1.0, 2.0, 0.0, -1.0, 0.0]),
     ];
@@ -131,7 +132,7 @@ fn decompositions_have_stans_order_and_phases() {
         for (i in 1:3) for (j in 1:3) Z[i, j] = sin(2 + 3 * i * i + j * j * (i + 1)) + 1i * cos(2 + i * j * (j + 2));";
     for (expression, expected) in [
         ("eigenvalues(get_real(Z))", [0.537857, 1.229306, 0.537857, -1.229306, 1.170661, 0.0]),
-        ("eigenvectors(get_real(Z))[:, 2]", [-0.165125, 0.564295, 0.386915, 0.283848, -0.650886, -0.019499]),
+        ("eigenvectors(get_real(Z))[:, 3]", [-0.396046, 0.0, 0.703739, 0.0, 0.58983, 0.0]),
         ("eigenvalues(Z)", [0.53113, 0.593383, 1.217887, 1.314727, 0.497356, -1.956466]),
         ("eigenvectors(Z)[:, 2]", [0.098706, -0.53404, 0.537838, 0.624183, 0.156639, -0.040596]),
         ("complex_schur_decompose_t(Z)[:, 3]", [-0.019825, -0.600037, -0.143032, 0.179565, 1.217887, 1.314727]),
