@@ -11,7 +11,6 @@ use crate::factors::levels_of;
 use crate::headings::{in_file, loose};
 use crate::sizes::Claim;
 use crate::taken::Columns;
-use crate::uses::Meaning;
 use crate::{Binder, Outcome, diagnostic, levels, quoted};
 
 const INTERCEPT: &str = "Intercept";
@@ -39,10 +38,8 @@ impl Binder<'_> {
                 data.labels.headings.extend(list.map(|(name, _)| (name.clone(), names)));
                 array
             } else {
-                let coding =
-                    coded.clone().find(|(factor, _)| factor.members.contains(&number)).map(|(_, coding)| coding);
-                let column = terms.into_iter().flatten().next().expect("a list has one column");
-                self.list(number, column, coding.and_then(|coding| coding.levels.as_deref()))?
+                let (_, coding) = coded.clone().find(|(it, _)| it.members.contains(&number)).expect("it is no size");
+                Self::list(variable, terms.into_iter().flatten().next().expect("a list has one column"), coding)?
             };
 
             let joins = coded.clone().filter(|(factor, _)| factor.spans(variable, 0)).flat_map(|(_, it)| &it.joins);
@@ -65,28 +62,14 @@ impl Binder<'_> {
     }
 
     /// A vector, or a scalar from a column that has one value throughout.
-    fn list(&self, number: usize, column: Column, levels: Option<&[String]>) -> Outcome<Array> {
-        let variable = &self.schema.data[number];
-        let Column { file, heading, rows, .. } = &column;
-        let place = Column {
-            file: file.clone(),
-            heading: heading.clone(),
-            rows: rows.clone(),
-            cells: Cells::Numbers(Vec::new()),
-        };
-        let values: Vec<f64> = match (levels, &column.cells) {
+    fn list(variable: &Declared, mut column: Column, coding: &Coding) -> Outcome<Array> {
+        let values = match (&coding.levels, &mut column.cells) {
             (Some(levels), _) => {
-                if let (Some((Meaning::Truth, span)), 3..) = (self.uses.data[number].meaning, levels.len()) {
-                    let message = format!("`{}` is 0 or 1, but has the levels {}", variable.name, quoted(levels));
-                    return Err(Diagnostic::new(message).at(span, "").help("give it two: first the one for 0"));
-                }
-                let first = self.first_code(number, levels.len());
-                levels::positions(&column, levels)?.into_iter().map(|position| first + f64::from(position)).collect()
+                let positions = levels::positions(&column, levels)?;
+                positions.into_iter().map(|position| coding.first_code + f64::from(position)).collect()
             }
-            (None, _) => match column.cells {
-                Cells::Numbers(values) => values,
-                Cells::Text { .. } => unreachable!("a factor with text has levels"),
-            },
+            (None, Cells::Numbers(values)) => std::mem::take(values),
+            (None, Cells::Text { .. }) => unreachable!("a factor with text has levels"),
         };
         if !variable.sizes.is_empty() {
             return Ok(Array { dims: vec![values.len()], values });
@@ -95,9 +78,9 @@ impl Binder<'_> {
             None => Ok(Array::scalar(values[0])),
             Some(cell) => {
                 let problem =
-                    format!("this differs from row {}, but `{}` is a single value", place.rows[0], variable.name);
+                    format!("this differs from row {}, but `{}` is a single value", column.rows[0], variable.name);
                 let help = format!("declare it as an array, or give it with --set {}=VALUE", variable.name);
-                Err(diagnostic(place.error(cell, problem).help(help)).at(variable.span, ""))
+                Err(diagnostic(column.error(cell, problem).help(help)).at(variable.span, ""))
             }
         }
     }

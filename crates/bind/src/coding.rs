@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use ppl_grammar::Diagnostic;
+use ppl_grammar::{Diagnostic, Span};
 use ppl_io::{Array, Cells, Column, Data, Labels, excerpt};
 
 use crate::declared::{Declared, Size};
@@ -15,6 +15,7 @@ use crate::{Binder, Outcome, diagnostic, levels, quoted};
 pub struct Coding {
     /// Absent if its members hold numbers.
     pub levels: Option<Vec<String>>,
+    pub first_code: f64,
     /// The number of levels, and what shows it.
     pub count: Option<(usize, String)>,
     pub joins: Vec<Join>,
@@ -48,8 +49,11 @@ impl Binder<'_> {
                 let levels = self.levels(factor, &all)?;
                 if factor.given.is_none() {
                     self.require_unordered(factor, &own, &levels)?;
+                }
+                if factor.given.is_none_or(|given| given.is_open) {
                     self.require_joined(factor, &keys, taken, data, &levels)?;
                 }
+                coding.first_code = self.first_code(factor, &levels)?;
                 coding.count = Some((levels.len(), format!("`{}` has {} levels", self.name(factor), levels.len())));
                 coding.levels = Some(levels);
             } else if !all.is_empty() && self.lacks_count(factor, taken, data) {
@@ -61,7 +65,7 @@ impl Binder<'_> {
             }
             codings.push(coding);
         }
-        Ok(codings)
+        self.require_distinct(&codings).map(|()| codings)
     }
 
     /// A factor goes by the name of its first member that is a list.
@@ -70,13 +74,32 @@ impl Binder<'_> {
         members.find(|member| member.sizes.len() == 1).unwrap_or(&self.schema.data[factor.members[0]]).name
     }
 
-    /// The code of a data variable's first level.
-    pub fn first_code(&self, variable: usize, levels: usize) -> f64 {
-        match self.schema.data[variable].lower {
-            _ if self.uses.data[variable].counts_from_one => 1.0,
-            Size::Fixed(lower) => lower as f64,
-            _ if levels == 2 || matches!(self.uses.data[variable].meaning, Some((Meaning::Truth, _))) => 0.0,
+    /// The code of the first level.
+    fn first_code(&self, factor: &Factor, levels: &[String]) -> Outcome<f64> {
+        let members = || factor.members.iter().copied();
+        let meanings = || members().filter_map(|member| self.meaning(member));
+        let lower = members()
+            .find_map(|it| if let Size::Fixed(lower) = self.schema.data[it].lower { Some(lower) } else { None });
+        Ok(match (meanings().find(|&(meaning, _)| meaning == Meaning::Truth), lower) {
+            _ if members().any(|member| self.uses.data[member].counts_from_one) => 1.0,
+            (Some((_, span)), _) if levels.len() != 2 => {
+                let name = self.name(factor);
+                let message = format!("`{name}` is 0 or 1, so it needs two levels, but it has {}", quoted(levels));
+                return Err(Diagnostic::new(message).at(span, "").help(format!("list both: --levels '{name}=NO,YES'")));
+            }
+            (_, Some(lower)) => lower as f64,
+            _ if levels.len() == 2 && meanings().next().is_some() => 0.0,
             _ => 1.0,
+        })
+    }
+
+    /// Why it matters which label of a data variable has which code, if it does.
+    fn meaning(&self, number: usize) -> Option<(Meaning, Span)> {
+        let variable = &self.schema.data[number];
+        match (variable.lower, variable.upper) {
+            (Size::Fixed(0), Size::Fixed(1)) if variable.is_int => Some((Meaning::Truth, variable.span)),
+            _ if !variable.is_int => Some((Meaning::Number, variable.span)),
+            _ => self.uses.data[number].meaning,
         }
     }
 
@@ -85,8 +108,7 @@ impl Binder<'_> {
         for (name, value) in &self.request.values {
             let scalar = self.schema.data.iter().position(|it| it.name == name && it.sizes.is_empty());
             let factor = scalar.and_then(|scalar| self.factors.iter().position(|it| it.members.contains(&scalar)));
-            let (Some(scalar), Some(levels)) = (scalar, factor.and_then(|factor| codings[factor].levels.as_ref()))
-            else {
+            let Some(Coding { levels: Some(levels), first_code, .. }) = factor.map(|factor| &codings[factor]) else {
                 crate::set(data, name, value)?;
                 continue;
             };
@@ -95,7 +117,7 @@ impl Binder<'_> {
                     format!("--set gives `{name}` the value `{}`, which is not among its levels", excerpt(value));
                 return Err(Diagnostic::new(message).help(format!("the levels are {}", quoted(levels))));
             };
-            data.insert(name, Array::scalar(self.first_code(scalar, levels.len()) + position as f64));
+            data.insert(name, Array::scalar(first_code + position as f64));
         }
         Ok(())
     }
@@ -150,10 +172,7 @@ impl Binder<'_> {
             factor.axes.iter().find_map(|axis| self.uses.ordered.get(axis)).map(|&span| (Meaning::Order, span));
         for &(member, column) in columns {
             let variable = &self.schema.data[member];
-            let is_binary = (variable.lower, variable.upper) == (Size::Fixed(0), Size::Fixed(1));
-            let declared = if is_binary { Some(Meaning::Truth) } else { (!variable.is_int).then_some(Meaning::Number) };
-            let declared = declared.map(|meaning| (meaning, variable.span));
-            let Some((meaning, span)) = declared.or(self.uses.data[member].meaning).or(ordered) else { continue };
+            let Some((meaning, span)) = self.meaning(member).or(ordered) else { continue };
             let option = levels::option(variable.name, levels);
             let (need, help) = match meaning {
                 Meaning::Order => {
@@ -199,6 +218,29 @@ impl Binder<'_> {
                 "give it in a table with a column `{name}` of labels, or list the labels in its order, as in {}",
                 levels::option(name, levels)
             )));
+        }
+        Ok(())
+    }
+
+    /// Fails if two factors have labels in common, and the model does not show whether they should share their codes.
+    fn require_distinct(&self, codings: &[Coding]) -> Outcome {
+        let labelled =
+            || self.factors.iter().zip(codings).filter_map(|(factor, it)| Some((factor, it.levels.as_ref()?)));
+        let is_adrift = |factor: &Factor| {
+            let has_unknown_axis = factor.members.iter().any(|&member| self.uses.data[member].has_unknown_axis);
+            has_unknown_axis && factor.counts.is_empty() && factor.given.is_none_or(|given| given.is_open)
+        };
+        for (factor, levels) in labelled().filter(|(factor, _)| is_adrift(factor)) {
+            let own: HashSet<&String> = levels.iter().collect();
+            if let Some((other, _)) =
+                labelled().find(|&(_, it)| it != levels && it.iter().any(|level| own.contains(level)))
+            {
+                let (name, other) = (self.name(factor), self.name(other));
+                let message = format!("`{name}` and `{other}` have labels in common, but may not share their codes");
+                let help =
+                    "declare each with `upper=COUNT`: the same count if they share their codes, and otherwise two";
+                return Err(Diagnostic::new(message).at(self.schema.data[factor.members[0]].span, "").help(help));
+            }
         }
         Ok(())
     }

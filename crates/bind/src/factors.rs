@@ -61,7 +61,7 @@ pub fn find<'r>(
         for link in axes.chain(counts[number].iter().map(|&count| Link::Count(count, own_list(count)))) {
             sets.union(number, *owners.entry(link).or_insert(number));
         }
-        for peer in uses.data[number].peers.iter().copied().filter(is_code) {
+        for &peer in &uses.data[number].peers {
             sets.union(number, peer);
         }
     }

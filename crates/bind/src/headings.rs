@@ -1,6 +1,6 @@
 //! Matches names to the headings of tables.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use ppl_grammar::Diagnostic;
@@ -44,28 +44,32 @@ pub fn in_file<'r>(request: &'r Request, list: &[String]) -> (Option<&'r Path>, 
 
 pub struct Headings<'t> {
     table: &'t Table,
-    keys: Vec<String>,
+    /// The columns of each loose name.
+    columns: HashMap<String, Vec<usize>>,
 }
 
 impl<'t> Headings<'t> {
     pub fn of(table: &'t Table) -> Self {
-        Self { table, keys: table.headings.iter().map(|heading| loose(heading)).collect() }
+        let mut columns = HashMap::<_, Vec<_>>::new();
+        table.headings.iter().enumerate().for_each(|(column, it)| columns.entry(loose(it)).or_default().push(column));
+        Self { table, columns }
     }
 
     /// The column of exactly this name, or else of one like it.
     pub fn find(&self, name: &str) -> Outcome<Option<usize>> {
         match self.find_exactly(name)? {
-            None => self.only(name, &self.keys, &loose(name)),
+            None => self.only(name, |_| true),
             found => Ok(found),
         }
     }
 
     pub fn find_exactly(&self, name: &str) -> Outcome<Option<usize>> {
-        self.only(name, &self.table.headings, name)
+        self.only(name, |heading| heading == name)
     }
 
-    fn only(&self, name: &str, keys: &[String], key: &str) -> Outcome<Option<usize>> {
-        let mut found = (0..keys.len()).filter(|&column| keys[column] == key);
+    fn only(&self, name: &str, accepts: impl Fn(&str) -> bool) -> Outcome<Option<usize>> {
+        let alike = self.columns.get(&loose(name)).into_iter().flatten().copied();
+        let mut found = alike.filter(|&column| accepts(&self.table.headings[column]));
         match (found.next(), found.next()) {
             (Some(first), Some(second)) => {
                 let [a, b] =

@@ -1,5 +1,7 @@
 //! Chooses the table and the columns of each variable.
 
+use std::collections::HashMap;
+
 use ppl_grammar::Diagnostic;
 use ppl_io::{Data, Table};
 
@@ -24,13 +26,21 @@ pub fn find(
     data: &Data,
 ) -> Outcome<Vec<Option<Source>>> {
     let headings: Vec<_> = tables.iter().map(Headings::of).collect();
+    let mut arrays = HashMap::<String, Vec<&str>>::new();
+    for variable in schema.data.iter().filter(|variable| !variable.sizes.is_empty()) {
+        arrays.entry(loose(variable.name)).or_default().push(variable.name);
+    }
     let offers =
         schema.data.iter().map(|variable| match request.columns.iter().find(|(name, _)| name == variable.name) {
+            Some(_) if schema.is_counter(variable) => {
+                let message = format!("--columns names `{}`, which is a size", variable.name);
+                Err(Diagnostic::new(message).help("leave it to be inferred, or give it with --set"))
+            }
             Some((_, list)) => listed(variable, list, request, tables, &headings),
             None if variable.is_in(data) || request.sets(variable.name) || schema.is_counter(variable) => {
                 Ok(Vec::new())
             }
-            None => named(variable, schema, &headings),
+            None => named(variable, &arrays, &headings),
         });
     let offers = offers.collect::<Outcome<Vec<_>>>()?;
 
@@ -63,23 +73,22 @@ pub fn find(
 }
 
 /// The tables that have a column of the variable's name, or for a matrix, `X.1`, `X.2` and so on.
-fn named(variable: &Declared, schema: &Schema, tables: &[Headings]) -> Outcome<Vec<Source>> {
-    let others = || schema.data.iter().filter(|other| other.id != variable.id && !other.sizes.is_empty());
-    let is_contested = |name: &str| others().any(|other| loose(other.name) == loose(name));
-    let is_exact = variable.sizes.is_empty() || is_contested(variable.name);
+/// `arrays` has the data's arrays by their loose names. Where two are alike, as `x` and `X`, only spelling tells.
+fn named(variable: &Declared, arrays: &HashMap<String, Vec<&str>>, tables: &[Headings]) -> Outcome<Vec<Source>> {
+    let find = |headings: &Headings, name: &str| {
+        let is_contested = arrays.get(&loose(name)).is_some_and(|alike| alike != &[variable.name]);
+        if is_contested { headings.find_exactly(name) } else { headings.find(name) }
+    };
     let mut sources = Vec::new();
     for (table, headings) in tables.iter().enumerate().filter(|_| variable.sizes.len() <= 2) {
         let mut columns = Vec::new();
         while variable.sizes.len() == 2
-            && let name = format!("{}.{}", variable.name, columns.len() + 1)
-            && let Some(column) =
-                if is_contested(&name) { headings.find_exactly(&name)? } else { headings.find(&name)? }
+            && let Some(column) = find(headings, &format!("{}.{}", variable.name, columns.len() + 1))?
         {
             columns.push(Some(column));
         }
         if columns.is_empty() {
-            let column = if is_exact { headings.find_exactly(variable.name)? } else { headings.find(variable.name)? };
-            columns.extend(column.map(Some));
+            columns.extend(find(headings, variable.name)?.map(Some));
         }
         sources.extend((!columns.is_empty()).then_some(Source { table, columns }));
     }

@@ -1,5 +1,7 @@
 //! Reads the columns that the variables take, and those by which a table of groups may be joined.
 
+use std::collections::HashSet;
+
 use ppl_grammar::Diagnostic;
 use ppl_io::{Column, Data, Table, Wanted};
 
@@ -65,17 +67,20 @@ pub fn read(
         }
 
         let headings = Headings::of(&table);
-        let bound: Vec<usize> = plan.iter().map(|(_, wanted)| wanted.column).collect();
+        let bound: HashSet<usize> = plan.iter().map(|(_, wanted)| wanted.column).collect();
         for (position, factor) in factors.iter().enumerate() {
-            let spans = |variable: usize| factor.spans(&schema.data[variable], 0);
-            if !(0..sources.len()).any(|variable| own(variable).is_some() && spans(variable)) {
+            let arrays = (0..sources.len()).filter(|&it| own(it).is_some()).map(|it| &schema.data[it]);
+            let level_sizes: Vec<_> = arrays.filter(|it| factor.spans(it, 0)).map(|it| it.sizes[0]).collect();
+            if level_sizes.is_empty() {
                 continue;
             }
             let mut named = None;
             for &member in factor.members.iter().filter(|&&member| schema.data[member].sizes.len() == 1) {
                 named = match (named, own(member), &first_headings[member]) {
                     (Some(_), ..) => break,
-                    (_, Some(source), _) => source.columns[0].filter(|_| !spans(member)),
+                    // An index into its own table, such as a permutation, is no key.
+                    (_, Some(_), _) if level_sizes.contains(&schema.data[member].sizes[0]) => None,
+                    (_, Some(source), _) => source.columns[0],
                     (_, None, Some(heading)) => headings.find(heading)?.or(headings.find(schema.data[member].name)?),
                     (_, None, None) => headings.find(schema.data[member].name)?,
                 };

@@ -6,8 +6,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use ppl_check::tree::{
-    Call, Callee, Constraint, Declaration, Expr, ExprKind, FunctionId, Index, Intrinsic, Printed, Program, Stmt,
-    StmtKind, Structure, Type, VariableId,
+    Call, Callee, Constraint, Declaration, Expr, ExprKind, FunctionId, Index, Intrinsic, Mapping, Printed, Program,
+    Stmt, StmtKind, Structure, Type, VariableId,
 };
 use ppl_grammar::Span;
 
@@ -36,6 +36,8 @@ pub struct Usage {
     pub counts_from_one: bool,
     /// The axes whose positions it gives.
     pub axes: Vec<Axis>,
+    /// Whether it also gives positions along an axis that could not be traced to a declaration.
+    pub has_unknown_axis: bool,
     /// The data variables that it is compared with.
     pub peers: BTreeSet<usize>,
     /// Its first use that depends on which label has which code.
@@ -55,6 +57,14 @@ struct Value {
     codes: BTreeSet<usize>,
     /// The declared axis that each of its own is, where that is known.
     axes: Vec<Option<Axis>>,
+    /// Whether it is the counter of a loop from 1, which may run over every code.
+    is_counter: bool,
+}
+
+impl Value {
+    fn of(codes: BTreeSet<usize>) -> Self {
+        Self { codes, ..Self::default() }
+    }
 }
 
 impl Uses {
@@ -106,13 +116,15 @@ impl Walk<'_> {
                 StmtKind::Call(call) => drop(self.call(call)),
                 StmtKind::If { condition, then, otherwise } => self.guarded(condition, &[then, otherwise]),
                 StmtKind::While { condition, body } => self.guarded(condition, &[body]),
-                StmtKind::For { first, last, body, .. } => {
+                StmtKind::For { counter, first, last, body } => {
+                    let is_counter = matches!(first.kind, ExprKind::Int(1));
+                    self.frame.values.insert(*counter, Value { is_counter, ..Value::default() });
                     [first, last].into_iter().for_each(|bound| self.number(bound));
                     self.block(body);
                 }
                 StmtKind::ForEach { element, container, body } => {
                     let codes = self.expr(container).codes;
-                    self.frame.values.insert(*element, Value { codes, axes: Vec::new() });
+                    self.frame.values.insert(*element, Value::of(codes));
                     self.block(body);
                 }
                 StmtKind::Block(body) => self.block(body),
@@ -148,7 +160,8 @@ impl Walk<'_> {
             let sizes = sizes.iter().enumerate().map(|(axis, size)| ((*variable, axis), self.schema.size(size)));
             self.uses.sizes.extend(sizes);
         }
-        declared.codes.extend(self.schema.data.iter().position(|data| data.id == *variable && data.is_int));
+        let number = self.schema.data.iter().position(|data| data.id == *variable && data.is_int);
+        declared.codes.extend(number.filter(|&number| !self.schema.is_counter(&self.schema.data[number])));
         self.frame.values.insert(*variable, declared);
         match constraint {
             Constraint::Bounds { lower: a, upper: b } | Constraint::Affine { offset: a, multiplier: b } => {
@@ -167,17 +180,20 @@ impl Walk<'_> {
 
     fn assign(&mut self, place: &Expr, value: &Expr) {
         let running_sums = self.running_sums;
-        let codes = self.passed(value, &place.ty).codes;
+        let Value { codes, axes, .. } = self.passed(value, &place.ty);
         let (variable, target) = self.place(place);
         if let (true, Some(&Some(axis))) = (self.running_sums > running_sums, target.axes.last()) {
             self.uses.ordered.entry(axis).or_insert(value.span);
         }
         let Some(variable) = variable else { return self.record(codes, Meaning::Number, value.span) };
-        let held = &mut self.frame.values.entry(variable).or_default().codes;
+        let held = self.frame.values.entry(variable).or_default();
         if matches!(place.kind, ExprKind::Variable(_)) && !self.frame.is_conditional {
-            held.clear();
+            held.codes.clear();
+            if self.frame.returned.is_some() {
+                held.axes = axes;
+            }
         }
-        held.extend(codes);
+        held.codes.extend(codes);
     }
 
     fn place(&mut self, place: &Expr) -> (Option<VariableId>, Value) {
@@ -238,7 +254,7 @@ impl Walk<'_> {
             }
         }
         kept.extend(axes);
-        Value { codes: base.codes, axes: kept }
+        Value { axes: kept, ..Value::of(base.codes) }
     }
 
     fn call(&mut self, call: &Call) -> Value {
@@ -269,15 +285,16 @@ impl Walk<'_> {
             (Callee::Intrinsic(AppendArray), [first, _]) => self.mixture(arguments, &first.ty),
             (Callee::Intrinsic(Head | Tail | Segment | Reverse | RepArray), [container, counts @ ..]) => {
                 counts.iter().for_each(|count| self.number(count));
-                let Value { codes, axes } = self.expr(container);
+                let Value { codes, axes, .. } = self.expr(container);
                 if let (Callee::Intrinsic(Head | Tail | Segment), Some(&Some(axis))) = (&call.callee, axes.first()) {
                     self.uses.ordered.entry(axis).or_insert(call.span);
                 }
-                Value { codes, axes: Vec::new() }
+                Value::of(codes)
             }
-            (Callee::Intrinsic(Equal | NotEqual), [left, right]) if !is_constant(left) && !is_constant(right) => {
-                let (left, right) = (self.expr(left).codes, self.expr(right).codes);
-                left.iter().for_each(|&variable| self.uses.data[variable].peers.extend(&right));
+            (Callee::Intrinsic(Equal | NotEqual), [left, right]) => {
+                let (left, right) = (self.expr(left), self.expr(right));
+                self.compare(&left, &right, call.span);
+                self.compare(&right, &left, call.span);
                 Value::default()
             }
             (callee, _) => {
@@ -286,8 +303,8 @@ impl Walk<'_> {
                     Callee::Intrinsic(Not) => Meaning::Truth,
                     _ => Meaning::Number,
                 };
-                arguments.iter().for_each(|argument| self.mean(argument, meaning));
-                Value::default()
+                let values = arguments.iter().map(|argument| self.expr(argument)).collect();
+                self.compute(call, values, meaning)
             }
         }
     }
@@ -310,10 +327,19 @@ impl Walk<'_> {
             "cumulative_sum" => self.running_sums += 1,
             _ => {}
         }
-        for (value, argument) in arguments.into_iter().zip(&call.arguments) {
-            self.record(value.codes, Meaning::Number, argument.span);
+        self.compute(call, arguments, Meaning::Number)
+    }
+
+    /// A call that works on the values of its arguments. Element by element, it keeps their axes.
+    fn compute(&mut self, call: &Call, values: Vec<Value>, meaning: Meaning) -> Value {
+        let mut result = Value::default();
+        for (value, argument) in values.into_iter().zip(&call.arguments) {
+            self.record(value.codes, meaning, argument.span);
+            if call.mapping == Mapping::Each && result.axes.is_empty() {
+                result.axes = value.axes;
+            }
         }
-        Value::default()
+        result
     }
 
     fn enter<'e>(&mut self, id: FunctionId, actual: impl Iterator<Item = Option<&'e Expr>>, span: Span) -> Value {
@@ -355,13 +381,24 @@ impl Walk<'_> {
     }
 
     fn mixture<'e>(&mut self, parts: impl IntoIterator<Item = &'e Expr>, ty: &Type) -> Value {
-        Value { codes: parts.into_iter().flat_map(|part| self.passed(part, ty).codes).collect(), axes: Vec::new() }
+        Value::of(parts.into_iter().flat_map(|part| self.passed(part, ty).codes).collect())
+    }
+
+    /// A comparison with anything but other codes or a loop's counter singles out one code.
+    fn compare(&mut self, value: &Value, other: &Value, span: Span) {
+        if other.is_counter {
+            self.positions(&value.codes, None);
+        } else if other.codes.is_empty() {
+            self.record(value.codes.clone(), Meaning::Number, span);
+        }
+        value.codes.iter().for_each(|&variable| self.uses.data[variable].peers.extend(&other.codes));
     }
 
     fn positions(&mut self, codes: &BTreeSet<usize>, axis: Option<Axis>) {
         for &variable in codes {
             let usage = &mut self.uses.data[variable];
             usage.counts_from_one = true;
+            usage.has_unknown_axis |= axis.is_none();
             usage.axes.extend(axis.filter(|axis| !usage.axes.contains(axis)));
         }
     }
@@ -380,9 +417,4 @@ impl Walk<'_> {
             self.uses.data[variable].meaning.get_or_insert((meaning, span));
         }
     }
-}
-
-/// Whether a comparison with it would single out one code.
-fn is_constant(expr: &Expr) -> bool {
-    expr.ty != Type::Int || matches!(expr.kind, ExprKind::Int(_))
 }

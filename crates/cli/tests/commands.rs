@@ -1,6 +1,7 @@
 //! The `ppl` binary, called as a user calls it.
 
 mod approximations;
+mod data;
 mod fits;
 
 use std::fs;

@@ -1,4 +1,4 @@
-//! Reading CmdStan's JSON.
+//! Reading CmdStan's JSON and R dumps.
 
 use ppl_io::{Array, Data, Malformed};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
@@ -90,5 +90,71 @@ fn tuples_and_pairs_read_as_one_array_for_each_part() {
     ] {
         let mut data = Data::from_json(&format!("{{\"t\": {value}}}")).unwrap();
         assert_eq!(data.take(name).unwrap().unwrap_err().to_string(), message);
+    }
+}
+
+/// The text is many times the reader's window, and so are two of its tokens.
+#[test]
+fn written_data_reads_back_exactly_and_a_late_error_has_its_place() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+    let mut values: Vec<f64> = (0..30_000).map(|_| f64::from_bits(rng.random())).filter(|it| !it.is_nan()).collect();
+    values.splice(..4, [f64::INFINITY, -0.0, 3e9, -7.0]);
+    values.truncate(29_000);
+    let (name, array, mut data) = ("é\"".repeat(50_000), Array { dims: vec![2, 500, 29], values }, Data::default());
+    data.insert(&name, array.clone());
+    let mut text = Vec::new();
+    data.write_json(&mut text).unwrap();
+    let text = String::from_utf8(text).unwrap();
+    let read = Data::from_json(&(" ".repeat(100_000) + &text)).unwrap().take(&name).unwrap().unwrap();
+    assert_eq!(format!("{read:?}"), format!("{array:?}"));
+    let error = Data::from_json(&text.replace("]\n", "]x\n")).unwrap_err();
+    assert_eq!((error.line, error.column), (2, text.lines().nth(1).unwrap().chars().count() + 1));
+}
+
+fn read_dump(text: &str) -> Result<Data, String> {
+    let file = tempfile::Builder::new().suffix(".data.R").tempfile().unwrap();
+    std::fs::write(&file, text).unwrap();
+    Data::read(file.path()).map_err(|error| error.message.split_once("as an R dump: ").unwrap().1.into())
+}
+
+#[test]
+fn an_r_dump_reads_as_r_would() {
+    for (value, dims, values) in [
+        ("17.2", &[][..], &[17.2][..]),
+        ("\r\n-2L # two", &[], &[-2.0]),
+        ("c(1e+06, -Inf, TRUE,\nF, a = 2, `b c` = 3)", &[6], &[1e6, f64::NEG_INFINITY, 1.0, 0.0, 2.0, 3.0]),
+        ("c(1:-1, 5)", &[4], &[1.0, 0.0, -1.0, 5.0]),
+        ("3:3", &[1], &[3.0]),
+        ("integer()", &[0], &[]),
+        ("numeric(2)", &[2], &[0.0, 0.0]),
+        ("structure(double(0), .Dim = c(2, 0))", &[2, 0], &[]),
+        ("structure(1:6, dim = 2:3, dimnames = list(NULL, c(\"a)\", 'b')))", &[2, 3], &[1.0, 3.0, 5.0, 2.0, 4.0, 6.0]),
+        ("structure(1:8, .Dim = c(2L, 2L, 2L))", &[2, 2, 2], &[1.0, 5.0, 3.0, 7.0, 2.0, 6.0, 4.0, 8.0]),
+        ("structure(c(2L, 1L), levels = c(\"a\", \"b\"), class = \"factor\")", &[2], &[2.0, 1.0]),
+    ] {
+        let mut data = read_dump(&format!("before = 1; \"x\" <- {value}\nafter <- 2")).unwrap();
+        assert_eq!(data.take("x"), Some(Ok(Array { dims: dims.into(), values: values.into() })), "{value}");
+        assert_eq!(data.names().collect::<Vec<_>>(), ["after", "before"]);
+    }
+}
+
+#[test]
+fn a_fault_in_an_r_dump_is_named() {
+    for (value, problem) in [
+        ("c(1, NA)", "has a missing value (NA) at position 2"),
+        ("c(\"a\", \"b\")", "holds the text \"a\", which is not a number"),
+        ("list(a = c(1, 2), 3)", "is made by `list(...)`, but only numbers, `c` and `structure` are read"),
+        ("structure(1:5, .Dim = c(2, 3))", "has 5 values, which do not fill `.Dim` [2.0, 3.0]"),
+    ] {
+        assert_eq!(read_dump(&format!("x <- {value}")).unwrap().take("x").unwrap().unwrap_err().problem, problem);
+    }
+    for (text, message) in [
+        ("x <- c(1,\n 2 3)", "line 2, column 4: expected `,` or `)`, but found `3`"),
+        ("x <- c(1, 2", "line 1, column 12: expected `,` or `)`, but found the end of the file"),
+        ("x <- 1\nx <- 2", "line 2, column 2: `x` is given twice"),
+        ("x <- 1+2i", "line 1, column 6: expected a number, but found `1+2i`"),
+        ("x <- 1:1e12", "line 1, column 12: a length must be between 0 and the limit of 268435456 values"),
+    ] {
+        assert_eq!(read_dump(text).unwrap_err(), message);
     }
 }

@@ -50,12 +50,13 @@ impl Delimited {
         let (mut record, mut last, mut rows) = (ByteRecord::new(), ByteRecord::new(), Vec::new());
         while self.rows.next(&mut record).map_err(|cause| FileError::unreadable(file, cause))? {
             let (row, previous) = (self.rows.row, rows.last().copied().unwrap_or(self.header_row));
+            if record.iter().all(is_blank) && record.iter().ne([b""]) {
+                continue;
+            }
             if self.header.len() == 1 && row > previous + 1 {
                 // With no other cell beside it, an empty cell is written as a blank line.
                 builders.iter_mut().for_each(|builder| builder.push(b"", numbers));
                 rows.push(previous + 1);
-            } else if record.iter().all(is_blank) && record.iter().ne([b""]) {
-                continue;
             }
             if self.rows.has_line_break {
                 self.check_quotes(file, &record)?;

@@ -1,6 +1,7 @@
 //! Parquet tables, read a column at a time.
 
 use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use parquet::basic::{ConvertedType, LogicalType};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
@@ -26,7 +27,7 @@ pub(super) struct Parquet {
 
 impl Parquet {
     pub fn open(file: &str, source: File) -> Result<(Self, Vec<String>), FileError> {
-        let reader = SerializedFileReader::new(source).map_err(|cause| FileError::unreadable(file, cause))?;
+        let reader = guarded(file, || SerializedFileReader::new(source))?;
         let schema = reader.metadata().file_metadata().schema_descr();
         let mut leaves: Vec<usize> = (0..schema.num_columns()).collect();
         leaves.dedup_by_key(|leaf| schema.get_column_root_idx(*leaf));
@@ -42,7 +43,7 @@ impl Parquet {
             return Err(FileError::unreadable(file, format!("its {rows} rows pass the limit of {MAX_VALUES} values")));
         }
         for builder in builders {
-            self.read_column(builder, numbers).map_err(|cause| FileError::unreadable(file, cause))?;
+            guarded(file, || self.read_column(builder, numbers))?;
         }
         Ok((1..=rows as u32).collect())
     }
@@ -57,6 +58,10 @@ impl Parquet {
         for number in 0..self.reader.num_row_groups() {
             let group = self.reader.get_row_group(number)?;
             let mut chunk = Chunk { builder, numbers, column: &column, rows: group.metadata().num_rows() as usize };
+            let place = group.metadata().column(leaf);
+            if place.dictionary_page_offset().unwrap_or(place.data_page_offset()) < 0 || place.compressed_size() < 0 {
+                return Err(ParquetError::General(format!("column `{}` has no place in the file", column.name())));
+            }
             let is_unsigned = matches!(column.converted_type(), ConvertedType::UINT_32 | ConvertedType::UINT_64);
             match group.get_column_reader(leaf)? {
                 ColumnReader::BoolColumnReader(reader) => {
@@ -83,6 +88,12 @@ impl Parquet {
         }
         Ok(())
     }
+}
+
+/// The library panics on some damaged pages.
+fn guarded<T>(file: &str, read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, FileError> {
+    let outcome = catch_unwind(AssertUnwindSafe(read)).unwrap_or(Err(ParquetError::General("it is damaged".into())));
+    outcome.map_err(|cause| FileError::unreadable(file, cause))
 }
 
 fn unsupported(column: &ColumnDescriptor) -> Option<&'static str> {
