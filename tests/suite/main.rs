@@ -5,6 +5,7 @@ mod edges;
 mod generated;
 mod library;
 mod scalars;
+mod solvers;
 mod specialiser;
 mod tails;
 mod ways;

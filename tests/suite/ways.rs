@@ -47,11 +47,12 @@ impl<'m> Ways<'m> {
     pub fn new(model: &'m Model) -> Self {
         let (lowered, globals) = model.ir();
         let tape = Tape::new(&lowered.module, globals, lowered.module.function(lowered.log_density).clone());
-        let plan = specialised(model).ok().map(|Specialised { plan, outlined, globals, .. }| {
+        let plan = specialised(model).ok().map(|Specialised { plan, outlined, systems, globals, .. }| {
+            let module = Module { functions: [&lowered.module.functions[..], &systems].concat() };
             let plan = ppl_differentiate::gradient(plan);
             assert_eq!(plan.verify(), Ok(()));
             let outlined: Vec<Tape> =
-                outlined.into_iter().map(|outlined| Tape::new(&lowered.module, &globals, outlined.function)).collect();
+                outlined.into_iter().map(|outlined| Tape::new(&module, &globals, outlined.function)).collect();
             let compiled = NativePlan::compile(plan.clone(), outlined.iter().map(Tape::compile).collect());
             let mut threaded = compiled.instance();
             threaded.use_threads(true);

@@ -8,11 +8,7 @@ use crate::error::Fault;
 use crate::scope::Effect;
 use crate::signature::{Fit, Misfit, Origin, Signature, Suffix};
 use crate::tree::{Call, Callee, Expr, ExprKind, FunctionId, Intrinsic, Mapping, Type};
-use crate::{Checker, builtins, operators};
-
-/// How the names of Stan's other functions that take a function begin.
-const UNSUPPORTED: [&str; 7] =
-    ["ode_", "integrate_ode", "integrate_1d", "algebra_solver", "solve_newton", "solve_powell", "dae"];
+use crate::{Checker, builtins, operators, solvers};
 
 /// Functions that Stan has removed, with what to write instead.
 const REMOVED: [(&str, &str); 7] = [
@@ -37,8 +33,10 @@ impl Checker {
             return self.reduce_sum(call, span);
         } else if name.text == "map_rect" {
             return self.map_rect(call, span);
-        } else if UNSUPPORTED.iter().any(|start| name.text.starts_with(start)) {
-            return self.fail(name.span, Fault::Unsupported(format!("`{}` is", name.text)));
+        } else if solvers::names().any(|solver| solver == name.text) {
+            return self.solve(call, span);
+        } else if let Some(family) = solvers::left_out(&name.text) {
+            return self.fail(name.span, Fault::LeftOut { name: name.text.clone(), family });
         }
         let arguments = self.all(&call.arguments, Self::expression);
         let types = arguments.as_deref().map(types_of).unwrap_or_default();
@@ -132,7 +130,7 @@ impl Checker {
         self.function_for(&overloads, types).or_else(|| self.fail(span, Fault::MissingFromLibrary(name.to_owned())))
     }
 
-    fn choose<'a>(
+    pub(crate) fn choose<'a>(
         &mut self,
         name: &str,
         overloads: &'a [Rc<Signature>],
@@ -192,7 +190,7 @@ impl Checker {
         self.fail(arguments[position].span, Fault::ArgumentType { name, argument, expected, found, nearest })
     }
 
-    fn unknown_function<T>(&mut self, name: &ast::Name) -> Option<T> {
+    pub(crate) fn unknown_function<T>(&mut self, name: &ast::Name) -> Option<T> {
         if self.has_enough_errors() || !self.faulty_functions.insert(name.text.clone()) {
             return None;
         }
@@ -220,7 +218,8 @@ impl Checker {
     }
 
     pub(crate) fn function_names(&self) -> impl Iterator<Item = &str> {
-        let standard = ppl_stdlib::FUNCTIONS.iter().map(|function| function.name).chain(builtins::names());
+        let standard =
+            ppl_stdlib::FUNCTIONS.iter().map(|function| function.name).chain(builtins::names()).chain(solvers::names());
         let public = standard.filter(|name| self.context.in_library || !name.ends_with("__"));
         self.user_functions.keys().map(String::as_str).chain(public.map(|name| -> &str { name }))
     }
@@ -270,8 +269,12 @@ impl Checker {
         let array = |entry| Type::Array(Box::new(entry));
         let formals = [Type::Vector, Type::Vector, array(Type::Real), array(Type::Int)];
         let mapped = formals.iter().enumerate().map(|(i, ty)| if i == 0 { ty.clone() } else { array(ty.clone()) });
-        if !types_of(&arguments).into_iter().eq(mapped) {
+        if arguments.len() != formals.len() || !mapped.zip(&arguments).all(|(ty, argument)| ty.accepts(&argument.ty)) {
             return self.fail(span, Fault::MapRectForm);
+        }
+        if let Some(part) = self.varying_part(&arguments[2]).or_else(|| self.varying_choice(&arguments[3])) {
+            let signature = "vector map_rect(f, vector, array[] vector, data array[,] real, data array[,] int)".into();
+            self.report(part, Fault::NotData { name: call.name.text.clone(), signature });
         }
         let overloads = self.overloads(&name.text, &[]);
         if overloads.is_empty() {
@@ -288,9 +291,20 @@ impl Checker {
         let call = Call { callee: Callee::MapRect(*function), arguments, mapping: Mapping::Once, span };
         Some(Expr { kind: ExprKind::Call(call), ty: Type::Vector, span })
     }
+
+    /// A condition on a parameter by which ints are chosen.
+    fn varying_choice(&self, ints: &Expr) -> Option<Span> {
+        match &ints.kind {
+            ExprKind::Stack(items) => items.iter().find_map(|item| self.varying_choice(item)),
+            ExprKind::Conditional { condition, .. } if let ExprKind::Call(test) = &condition.kind => {
+                test.arguments.iter().find_map(|side| self.varying_part(side))
+            }
+            _ => None,
+        }
+    }
 }
 
-fn is_pure(name: &str) -> bool {
+pub fn is_pure(name: &str) -> bool {
     !matches!(Suffix::of(name), Suffix::Rng | Suffix::Lp | Suffix::Jacobian)
 }
 

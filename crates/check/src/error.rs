@@ -10,8 +10,6 @@ use crate::{DIMENSION_LIMIT, MEMBER_LIMIT, OVERLOAD_LIMIT};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
-    #[error("{0} not supported yet")]
-    Unsupported(String),
     #[error("an array is limited to {DIMENSION_LIMIT} dimensions")]
     TooManyDimensions,
     #[error("a tuple is limited to {MEMBER_LIMIT} members, counting those of the tuples within it")]
@@ -82,6 +80,10 @@ pub enum Fault {
     ReduceSumForm,
     #[error("`map_rect` needs a function of the model that returns `vector`, a vector and three arrays")]
     MapRectForm,
+    #[error("`{solver}` needs the name of a function of the model, with the form `{signature}`")]
+    SolverFunction { solver: String, signature: String },
+    #[error("`{name}` is not part of ppl, which has no {family}")]
+    LeftOut { name: String, family: &'static str },
     #[error("truncation needs `{name}`, and there is none for these arguments")]
     Untruncatable { name: String, types: Vec<Type> },
 
@@ -204,6 +206,11 @@ impl Fault {
             Self::MapRectForm => "write `map_rect(f, shared, parameters, reals, ints)` for `vector f(vector shared, \
                 vector parameters, array[] real reals, array[] int ints)`, which is not `_rng`, `_lp` or `_jacobian`"
                 .into(),
+            Self::SolverFunction { .. } => {
+                "the types must be exactly these; what the solver supplies cannot be `data`, \
+                and the function cannot be a density, `_rng`, `_lp` or `_jacobian`"
+                    .into()
+            }
             Self::Untruncatable { name, types } => {
                 let types: Vec<_> = types.iter().map(Type::to_string).collect();
                 format!("define `real {name}({})` in the `functions` block", types.join(", "))

@@ -13,6 +13,7 @@ mod library;
 mod operators;
 mod scope;
 mod signature;
+mod solvers;
 mod statements;
 pub mod tree;
 mod tuples;

@@ -186,6 +186,9 @@ impl Checker {
     fn tilde(&mut self, tilde: &ast::Tilde, span: Span) -> Option<StmtKind> {
         self.require(Effect::AddToTarget, "~", span);
         let name = &tilde.distribution;
+        if let Some(family) = crate::solvers::left_out(&name.text).filter(|_| self.is_unknown_density(&name.text)) {
+            return self.fail(name.span, Fault::LeftOut { name: name.text.clone(), family });
+        }
         let arguments = self.all([&tilde.variate].into_iter().chain(&tilde.arguments), Self::expression);
         let densities = [Suffix::Lpdf, Suffix::Lpmf].map(|suffix| suffix.after(&name.text));
         let [continuous, mut overloads] = densities.each_ref().map(|density| self.overloads(density, &[]));
@@ -206,6 +209,10 @@ impl Checker {
         let truncation =
             self.optional(written, |checker, written| checker.truncation(&name.text, &density, written))?;
         Some(StmtKind::Tilde { density, truncation: truncation.map(Box::new) })
+    }
+
+    fn is_unknown_density(&mut self, stem: &str) -> bool {
+        [Suffix::Lpdf, Suffix::Lpmf].iter().all(|suffix| !self.is_function(&suffix.after(stem)))
     }
 
     fn unknown_distribution<T>(&mut self, name: &ast::Name) -> Option<T> {

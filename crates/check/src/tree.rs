@@ -277,6 +277,18 @@ pub enum Callee {
     ReduceSum(FunctionId),
     /// `map_rect(f, shared, parameters, reals, ints)`. The arguments are those after `f`.
     MapRect(FunctionId),
+    Solve(Solver),
+}
+
+/// The arguments of its call state the problem, then give the controls, and then are passed on to `function`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Solver {
+    pub name: &'static str,
+    pub method: ppl_solve::Method,
+    pub function: FunctionId,
+    /// How many arguments are of the first two kinds. There are three controls, but for `ode_adjoint_tol_ctl`.
+    pub problem: usize,
+    pub controls: usize,
 }
 
 /// What the IR does by itself.

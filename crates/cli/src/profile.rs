@@ -77,6 +77,9 @@ fn described(treatment: Treatment) -> String {
         Treatment::Recurrence { rows } => format!("recurrence: {rows} rows that need earlier ones"),
         Treatment::MatrixRoutine => "matrix routine: too large to expand".into(),
         Treatment::StraightLine => "straight-line: too few rows for a loop".into(),
+        Treatment::AsWritten(obstacle @ (Obstacle::Solver | Obstacle::System)) => {
+            format!("solver: {}", reason(obstacle))
+        }
         Treatment::AsWritten(obstacle) => format!("run as written: {}", reason(obstacle)),
     }
 }
@@ -88,5 +91,7 @@ fn reason(obstacle: Obstacle) -> &'static str {
         Obstacle::Recursion => "its recursion depends on a parameter",
         Obstacle::Print => "it prints",
         Obstacle::Length => "it has too many operations to specialise",
+        Obstacle::Solver => "its function is straight-line code",
+        Obstacle::System => "its function runs as written",
     }
 }

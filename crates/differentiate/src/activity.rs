@@ -7,7 +7,7 @@ use crate::rules::depends_on;
 
 type Place = (FunctionId, Var);
 
-/// `functions[0]` is the entry point, all of whose parameters are active.
+/// `functions[0]` is the entry point, all of whose parameters are active, as are those of a solver's system.
 pub fn active(module: &Module, functions: &[FunctionId]) -> FxHashSet<Place> {
     let mut flows = Flows::default();
     let mut pending: Vec<Place> =
@@ -15,6 +15,10 @@ pub fn active(module: &Module, functions: &[FunctionId]) -> FxHashSet<Place> {
     for &id in functions {
         walk(&module.function(id).body, &mut |stmt| match stmt {
             Stmt::Target { to } => pending.push((id, Var::Reg(*to))),
+            Stmt::Solve(solve) => {
+                flows.add((id, Var::Buffer(solve.inputs)), (id, Var::Buffer(solve.results)));
+                pending.extend(module.function(solve.system).parameters.iter().map(|&var| (solve.system, var)));
+            }
             _ => flows.add_stmt(module, id, stmt),
         });
     }

@@ -11,10 +11,11 @@
 use std::sync::Arc;
 
 use ppl_ir::{Block, Buffer, Builder, Call, Function, FunctionId, Global, GlobalId, Kind, Module, Op, Reg, Region};
-use ppl_ir::{Role, Stmt, TapeStmt, Var};
+use ppl_ir::{Role, Solve, Stmt, SystemForm, TapeStmt, Var, walk};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::activity::active;
+use crate::linearise::linearise;
 use crate::rules::{Algebra, Slope, depends_on, slope};
 
 /// Adds the differentiated form of `entry`, a function of the buffers `(inputs, outputs)`.
@@ -24,7 +25,19 @@ pub fn tape(module: &mut Module, globals: &mut Vec<Global>, entry: FunctionId) -
     let lengths = globals.iter().map(|global| if let Global::Buffer(values) = global { values.len() } else { 0 });
     let zeros = Global::Buffer(Arc::new(vec![0.0; lengths.max().unwrap_or(0)]));
     globals.push(zeros);
+    let (mut forms, mut linearised) = (FxHashMap::default(), FxHashMap::default());
+    for &id in &functions {
+        walk(&module.function(id).body, &mut |stmt| {
+            if let Stmt::Solve(solve) = stmt
+                && let Some((function, pattern)) = linearise(module.function(solve.system))
+            {
+                forms.insert(solve.system, SystemForm::Linearised(Arc::new(pattern)));
+                linearised.insert(solve.system, function);
+            }
+        });
+    }
     let shared = Shared {
+        forms,
         module,
         active: active(module, &functions),
         renamed: functions
@@ -34,7 +47,8 @@ pub fn tape(module: &mut Module, globals: &mut Vec<Global>, entry: FunctionId) -
             .collect(),
         constant_slots: GlobalId(globals.len() as u32 - 1),
     };
-    let taped: Vec<Function> = functions.iter().map(|&id| Recorder::function(&shared, id)).collect();
+    let taped: Vec<Function> =
+        functions.iter().map(|&id| linearised.remove(&id).unwrap_or_else(|| Recorder::function(&shared, id))).collect();
     let entry = shared.renamed[&entry];
     module.functions.extend(taped);
     entry
@@ -44,6 +58,8 @@ struct Shared<'a> {
     module: &'a Module,
     active: FxHashSet<(FunctionId, Var)>,
     renamed: FxHashMap<FunctionId, FunctionId>,
+    /// Those of the systems that are not taped.
+    forms: FxHashMap<FunctionId, SystemForm>,
     /// Zeros: the slots of any global.
     constant_slots: GlobalId,
 }
@@ -106,6 +122,12 @@ impl<'a> Recorder<'a> {
                     results: self.with_slots(&call.results, call.function, &callee.results),
                 }))
             }
+            Stmt::Solve(ref solve) => Stmt::Solve(Arc::new(Solve {
+                system: self.shared.renamed[&solve.system],
+                form: self.shared.forms.get(&solve.system).cloned().unwrap_or(SystemForm::Taped),
+                slots: self.slots(solve.inputs).zip(self.slots(solve.results)).map(Into::into),
+                ..**solve
+            })),
             _ => stmt.clone(),
         };
         self.builder.push(rebuilt);

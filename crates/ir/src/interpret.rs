@@ -1,5 +1,7 @@
 //! Runs a module plainly. It is the oracle for compiled code, and explains its failures.
 
+mod solve;
+
 use std::sync::Arc;
 
 use ppl_math::{Matrix, Primitive};
@@ -76,14 +78,7 @@ impl<'m> Interpreter<'m> {
 
     /// Runs a function of the buffers `inputs`, then `outputs`. What it wrote before a stop is kept.
     pub fn run(&mut self, function: FunctionId, inputs: &[&[f64]], outputs: &mut [&mut [f64]]) -> Result<(), Report> {
-        let arguments: Vec<&[f64]> = inputs.iter().copied().chain(outputs.iter().map(|output| &**output)).collect();
-        let outcome = self.machine.enter(function, &arguments);
-        let mut start = inputs.iter().map(|input| input.len()).sum();
-        for output in outputs {
-            output.copy_from_slice(&self.machine.memory[start..start + output.len()]);
-            start += output.len();
-        }
-        outcome.map_err(|report| *report)
+        self.machine.call_on(function, inputs, outputs).map_err(|report| *report)
     }
 }
 
@@ -179,6 +174,7 @@ impl<'m> Semantics<'m> for Plain<'m> {
                 let result = machine.matrix_result(call)?;
                 result.into_iter().enumerate().for_each(|(i, value)| machine.store(call.result.buffer, i, value));
             }
+            Stmt::Solve(solve) => solve::statement(machine, solve)?,
             Stmt::Check { condition, failure } if machine.get(*condition) == 0.0 => {
                 let stop = if failure.fatal { Stop::Fatal } else { Stop::Rejected };
                 return Err(Report::new(stop, say(machine, &failure.message)?, Some(failure.span)).into());

@@ -15,6 +15,7 @@ mod op;
 pub mod plan;
 mod print;
 mod runtime;
+mod solve;
 mod tape;
 mod verify;
 
@@ -23,5 +24,6 @@ pub use interpret::{Inputs, Interpreter, Report};
 pub use module::*;
 pub use op::Op;
 pub use runtime::{Differentiable, MAX_BUFFER_LENGTH, MAX_CALL_DEPTH, Runtime, Stop};
+pub use solve::{Halt, Host, MAX_SOLVER_DEPTH, Solve, SystemForm};
 pub use tape::{Tape, Taped, TapedFunction};
 pub use verify::verify;

@@ -94,17 +94,33 @@ impl<'m, S: Semantics<'m>> Machine<'m, S> {
         Self { module, globals, frame: Frame::default(), memory: Vec::new(), fuel: u64::MAX, depth: 0, semantics }
     }
 
-    /// Runs a function whose parameters are all buffers. They lie in order at the start of `memory`.
+    /// Runs a function whose parameters are all buffers. They are added in order to `memory`.
     pub fn enter(&mut self, id: FunctionId, arguments: &[&[f64]]) -> Result<(), S::Stop> {
         let function = self.module.function(id);
         self.frame = Frame::new(id, function);
-        self.memory.clear();
         for (parameter, argument) in function.parameters.iter().zip(arguments) {
             let Var::Buffer(buffer) = parameter else { unreachable!("an entry point takes only buffers") };
             self.frame.buffers[buffer.index()] = Place::Memory { start: self.memory.len(), length: argument.len() };
             self.memory.extend_from_slice(argument);
         }
         self.run(&function.body)
+    }
+
+    /// Runs a function of the buffers `inputs`, then `outputs`, and goes back to the present one.
+    /// What it wrote before a stop is kept.
+    pub fn call_on(&mut self, id: FunctionId, inputs: &[&[f64]], outputs: &mut [&mut [f64]]) -> Result<(), S::Stop> {
+        self.spend_fuel()?;
+        let (caller, allocated) = (std::mem::take(&mut self.frame), self.memory.len());
+        let arguments: Vec<&[f64]> = inputs.iter().copied().chain(outputs.iter().map(|output| &**output)).collect();
+        let outcome = self.enter(id, &arguments);
+        let mut start = allocated + inputs.iter().map(|input| input.len()).sum::<usize>();
+        for output in outputs {
+            output.copy_from_slice(&self.memory[start..start + output.len()]);
+            start += output.len();
+        }
+        self.memory.truncate(allocated);
+        self.frame = caller;
+        outcome
     }
 
     pub fn run(&mut self, block: &'m [Stmt]) -> Result<(), S::Stop> {

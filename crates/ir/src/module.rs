@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use ppl_math::{Draw, MatrixRoutine, Primitive};
 
-use crate::Op;
+use crate::{Op, Solve};
 
 /// Defines `u32` index types.
 #[macro_export]
@@ -170,6 +170,7 @@ pub enum Stmt {
     },
     Matrix(Box<MatrixCall>),
     Call(Box<Call>),
+    Solve(Arc<Solve>),
     /// `condition` is an int, and any but zero is true.
     If {
         condition: Reg,
@@ -360,6 +361,9 @@ impl Stmt {
             Stmt::Input { sizes, .. } => all(sizes, &[]),
             Stmt::Matrix(call) => matrices(call),
             Stmt::Call(call) => call.arguments.iter().copied().for_each(visit),
+            Stmt::Solve(solve) => {
+                solve.slots.iter().chain([&[solve.inputs, solve.results]]).for_each(|pair| all(&[], pair))
+            }
             Stmt::For { start, end, .. } => all(&[*start, *end], &[]),
             Stmt::Allocate { length: reg, .. }
             | Stmt::If { condition: reg, .. }
@@ -429,13 +433,24 @@ impl Module {
         let mut next = 0;
         while let Some(&id) = found.get(next) {
             walk(&self.function(id).body, &mut |stmt| {
-                if let Stmt::Call(call) = stmt
-                    && !found.contains(&call.function)
-                {
-                    found.push(call.function);
+                let callee = match stmt {
+                    Stmt::Call(call) => call.function,
+                    Stmt::Solve(solve) => solve.system,
+                    _ => return,
+                };
+                if !found.contains(&callee) {
+                    found.push(callee);
                 }
             });
             next += 1;
+        }
+        found
+    }
+
+    pub fn prints(&self, entry: FunctionId) -> bool {
+        let mut found = false;
+        for id in self.reachable(entry) {
+            walk(&self.function(id).body, &mut |stmt| found |= matches!(stmt, Stmt::Print(_)));
         }
         found
     }

@@ -83,6 +83,9 @@ impl Printer<'_> {
             }
             Stmt::Matrix(call) => self.matrix(call),
             Stmt::Call(call) => format!("({to}) = function {}({})", call.function.0, self.vars(&call.arguments)),
+            Stmt::Solve(solve) => {
+                format!("{} <- {}(function {}, {})", solve.results, solve.name, solve.system.0, solve.inputs)
+            }
             Stmt::If { condition, .. } => format!("if {}", reg(condition)),
             Stmt::For { start, end, .. } => format!("for {to} in {}..{}", reg(start), reg(end)),
             Stmt::While { .. } => "loop".into(),

@@ -7,6 +7,7 @@ use ppl_math::Rng;
 use rand::SeedableRng;
 
 use crate::Tape;
+use crate::solve::Workspace;
 
 /// The deepest recursion.
 pub const MAX_CALL_DEPTH: usize = 10_000;
@@ -31,11 +32,22 @@ pub struct Runtime {
     /// Whether `print` is dropped, as when a point is replayed.
     pub silent: bool,
     line: String,
+    /// Those that no running solver holds.
+    pub(crate) workspaces: Vec<Workspace>,
+    pub(crate) solver_depth: usize,
 }
 
 impl Default for Runtime {
     fn default() -> Self {
-        Self { target: 0.0, rng: Rng::seed_from_u64(0), tape: Tape::default(), silent: false, line: String::new() }
+        Self {
+            target: 0.0,
+            rng: Rng::seed_from_u64(0),
+            tape: Tape::default(),
+            silent: false,
+            line: String::new(),
+            workspaces: Vec::new(),
+            solver_depth: 0,
+        }
     }
 }
 

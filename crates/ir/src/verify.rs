@@ -5,7 +5,7 @@
 //! - every operand and result has the kind that its statement needs;
 //! - a call matches the parameters and results of its function.
 
-use crate::{Function, Kind, Label, Module, Op, Reg, Role, Stmt, Var, walk};
+use crate::{Function, Kind, Label, Module, Op, Reg, Role, Stmt, SystemForm, Var, walk};
 
 pub fn verify(module: &Module) -> Result<(), String> {
     module.functions.iter().try_for_each(|function| {
@@ -125,6 +125,11 @@ impl<'a> Verifier<'a> {
                 let callee = self.module.function(call.function);
                 kinds(self.function, &call.arguments) == kinds(callee, &callee.parameters)
                     && kinds(self.function, &call.results) == kinds(callee, &callee.results)
+            }
+            Stmt::Solve(solve) => {
+                let (system, buffers) =
+                    (self.module.function(solve.system), if let SystemForm::Taped = solve.form { 4 } else { 2 });
+                kinds(system, &system.parameters) == vec![None; buffers] && system.results.is_empty()
             }
             _ => true,
         }

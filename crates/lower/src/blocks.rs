@@ -180,7 +180,7 @@ impl<'p> Lowerer<'p> {
         self.bind(id, value);
     }
 
-    fn take_buffers(&mut self) -> [Buffer; 2] {
+    pub fn take_buffers(&mut self) -> [Buffer; 2] {
         let buffers = [self.builder.buffer(), self.builder.buffer()];
         self.builder.function.parameters = buffers.map(Var::Buffer).into();
         buffers

@@ -31,6 +31,7 @@ impl<'p> Lowerer<'p> {
             }
             Callee::Matrix(routine) => return Value::View(self.matrix_routine(routine, call)),
             Callee::ReduceSum(function) => return self.reduce_sum(function, call),
+            Callee::Solve(solver) => return self.solve(solver, call),
             Callee::MapRect(function) => return self.map_rect(function, call),
             _ => {}
         }
@@ -136,7 +137,9 @@ impl<'p> Lowerer<'p> {
                 }
                 return result;
             }
-            Callee::Matrix(_) | Callee::ReduceSum(_) | Callee::MapRect(_) => unreachable!("these are never mapped"),
+            Callee::Matrix(_) | Callee::ReduceSum(_) | Callee::MapRect(_) | Callee::Solve(_) => {
+                unreachable!("these are never mapped")
+            }
         })
     }
 

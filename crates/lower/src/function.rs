@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::call::Operand;
 use crate::jumps::{Jumps, Watcher};
 use crate::message::Subject;
+use crate::solve::System;
 use crate::view::{Axis, Value, View, kind};
 use crate::{ENTRY_POINTS, Lowerer};
 
@@ -58,6 +59,8 @@ pub struct Subroutine {
     pub function: tree::FunctionId,
     site: Option<Span>,
     pub has_factors: bool,
+    /// The system that wraps it, if a solver calls it.
+    system: Option<usize>,
 }
 
 impl<'p> Lowerer<'p> {
@@ -79,7 +82,10 @@ impl<'p> Lowerer<'p> {
             || self.inlining.len() == MAX_INLINED_DEPTH
             || self.builder.function.registers.len() > MAX_INLINED_REGISTERS
         {
-            return self.call_subroutine(Subroutine { function: id, site, has_factors: self.has_factors }, &arguments);
+            return self.call_subroutine(
+                Subroutine { function: id, site, has_factors: self.has_factors, system: None },
+                &arguments,
+            );
         }
         let origins = formals.zip(operands).filter(|(_, operand)| function.library && !operand.is_mapped);
         let origins = origins.map(|(formal, operand)| (formal, operand.subject)).collect();
@@ -164,12 +170,25 @@ impl<'p> Lowerer<'p> {
         }
     }
 
-    fn call_subroutine(&mut self, subroutine: Subroutine, arguments: &[Value]) -> Value {
+    pub fn system_id(&mut self, system: System) -> FunctionId {
+        let (function, systems) = (system.solver.function, &mut self.shared.systems);
+        let number = systems.iter().position(|known| *known == system).unwrap_or_else(|| {
+            systems.push(system);
+            systems.len() - 1
+        });
+        self.subroutine_id(Subroutine { function, site: None, has_factors: false, system: Some(number) })
+    }
+
+    fn subroutine_id(&mut self, subroutine: Subroutine) -> FunctionId {
         let subroutines = &mut self.shared.subroutines;
-        let function = *self.shared.subroutine_ids.entry(subroutine).or_insert_with(|| {
+        *self.shared.subroutine_ids.entry(subroutine).or_insert_with(|| {
             subroutines.push(subroutine);
             FunctionId(ENTRY_POINTS + subroutines.len() as u32 - 1)
-        });
+        })
+    }
+
+    fn call_subroutine(&mut self, subroutine: Subroutine, arguments: &[Value]) -> Value {
+        let function = self.subroutine_id(subroutine);
         let result = self.passed(&self.function(subroutine.function).returns);
         for leaf in result.leaves() {
             if let Value::View(view) = leaf {
@@ -183,6 +202,9 @@ impl<'p> Lowerer<'p> {
 
     /// Makes the function being built the body of `subroutine`.
     pub fn subroutine(&mut self, subroutine: Subroutine) {
+        if let Some(number) = subroutine.system {
+            return self.system(self.shared.systems[number].clone());
+        }
         let formals = &self.function(subroutine.function).arguments;
         let arguments: Vec<Value> =
             formals.iter().map(|formal| self.passed(&self.variable(formal.variable).ty)).collect();
@@ -192,7 +214,7 @@ impl<'p> Lowerer<'p> {
     }
 
     /// New registers for a value that crosses a call.
-    fn passed(&mut self, ty: &Type) -> Value {
+    pub fn passed(&mut self, ty: &Type) -> Value {
         if ty.has_parts() {
             return Value::Parts(ty.parts().iter().map(|ty| self.passed(ty)).collect());
         }

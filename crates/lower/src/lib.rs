@@ -20,6 +20,7 @@ mod message;
 mod parameters;
 mod parts;
 mod prune;
+mod solve;
 mod source;
 mod stmt;
 mod view;
@@ -125,6 +126,7 @@ struct Shared {
     /// The functions that follow the entry points.
     subroutines: Vec<Subroutine>,
     subroutine_ids: FxHashMap<Subroutine, FunctionId>,
+    systems: Vec<solve::System>,
     too_deep: Option<Span>,
 }
 

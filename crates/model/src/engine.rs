@@ -3,12 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use ppl_grammar::Diagnostic;
-use ppl_ir::{Differentiable, Function, FunctionId, Global, Module, Span, Stop, Taped};
+use ppl_ir::{Differentiable, Function, FunctionId, Global, Interpreter, Module, Report, Span, Stop, Taped};
 use ppl_jit::{Instance, Native, NativePlan, PlanInstance};
 use ppl_lower::Lowered;
 use ppl_math::Rng;
 use ppl_math::hierarchy::Hierarchy;
-use ppl_specialise::{Obstacle, Refusal, Specialised, Treatment, specialise};
+use ppl_specialise::{Obstacle, Outlined, Refusal, Specialised, Treatment, specialise};
 
 use crate::batches::Batches;
 use crate::model::count;
@@ -36,13 +36,15 @@ impl Engine {
         let mut batched: Result<_, Diagnostic> = Ok(None);
         let (mut treatments, mut may_underflow, mut hierarchy) = (Vec::new(), false, Arc::default());
         let specialised = specialised(lowered, globals).map(|specialised| {
-            let Specialised { plan, outlined, globals, .. } = specialised;
+            let Specialised { plan, outlined, systems, globals, .. } = specialised;
             (treatments, may_underflow) = (specialised.treatments, specialised.may_underflow);
             hierarchy = Arc::new(specialised.hierarchy);
-            let outlined =
-                outlined.into_iter().map(|outlined| compile_taped(&lowered.module, &globals, outlined.function));
-            let outlined = Vec::from_iter(outlined);
-            let compile = |plan| NativePlan::compile(ppl_differentiate::gradient(plan), outlined.clone());
+            let mut natives: Vec<Native> = Vec::new();
+            for Outlined { function, twin, .. } in outlined {
+                let compile = || compile_taped(&lowered.module, &systems, &globals, function);
+                natives.push(twin.map_or_else(compile, |twin| natives[twin].clone()));
+            }
+            let compile = |plan| NativePlan::compile(ppl_differentiate::gradient(plan), natives.clone());
             batched = batches.map_or(Ok(None), |batches| Ok(batches.of(&plan)?.map(compile)));
             compile(plan)
         });
@@ -136,7 +138,9 @@ impl Worker<'_> {
     pub fn gradient_as_written(&mut self, position: &[f64], gradient: &mut [f64], silent: bool) -> Result<f64, Stop> {
         let module = &self.lowered.module;
         let compile = || {
-            with_deep_stack(|| compile_taped(module, self.globals, module.function(self.lowered.log_density).clone()))
+            with_deep_stack(|| {
+                compile_taped(module, &[], self.globals, module.function(self.lowered.log_density).clone())
+            })
         };
         let taped =
             self.as_written.get_or_insert_with(|| Taped::new(self.engine.as_written.get_or_init(compile).instance()));
@@ -159,13 +163,25 @@ impl Worker<'_> {
     }
 }
 
+/// Interprets the log density with its slopes. A solver then takes other steps than without, and may fail otherwise.
+pub fn replay_with_slopes(lowered: &Lowered, globals: &[Global], position: &[f64]) -> Result<(), Report> {
+    let function = lowered.module.function(lowered.log_density).clone();
+    let (module, globals, entry) = taped(&lowered.module, &[], globals, function);
+    let mut interpreter = Interpreter::new(&module, globals);
+    interpreter.runtime().silent = true;
+    interpreter.runtime().tape.restart(position.len());
+    let slots: Vec<f64> = (1..=position.len()).map(|slot| slot as f64).collect();
+    interpreter.run(entry, &[position, &slots], &mut [&mut [0.0], &mut [0.0]])
+}
+
 /// Lists one of the stages that need the data.
 pub fn emit(stage: Stage, lowered: &Lowered, globals: &[Global]) -> String {
-    let (plan, functions, globals) = match specialised(lowered, globals) {
-        Ok(Specialised { plan, outlined, globals, .. }) => {
-            (Some(plan), outlined.into_iter().map(|outlined| outlined.function).collect(), globals)
+    let (plan, functions, systems, globals) = match specialised(lowered, globals) {
+        Ok(Specialised { plan, outlined, systems, globals, .. }) => {
+            let distinct = outlined.into_iter().filter(|outlined| outlined.twin.is_none());
+            (Some(plan), distinct.map(|outlined| outlined.function).collect(), systems, globals)
         }
-        Err(_) => (None, vec![lowered.module.function(lowered.log_density).clone()], globals.to_vec()),
+        Err(_) => (None, vec![lowered.module.function(lowered.log_density).clone()], Vec::new(), globals.to_vec()),
     };
     let plan = plan.map(|plan| match stage {
         Stage::Native => NativePlan::listing(ppl_differentiate::gradient(plan)),
@@ -176,13 +192,14 @@ pub fn emit(stage: Stage, lowered: &Lowered, globals: &[Global]) -> String {
         if stage == Stage::Specialised {
             return function.to_string();
         }
-        let (module, globals, entry) = taped(&lowered.module, &globals, function);
+        let (module, globals, entry) = taped(&lowered.module, &systems, &globals, function);
         match stage {
             Stage::Native => Native::listing(&module, &globals, entry),
             _ => module.reachable(entry).into_iter().map(|id| module.function(id).to_string()).collect(),
         }
     });
-    plan.into_iter().chain(functions).collect()
+    let systems = systems.iter().filter(|_| stage == Stage::Specialised).map(Function::to_string);
+    plan.into_iter().chain(functions).chain(systems).collect()
 }
 
 fn specialised(lowered: &Lowered, globals: &[Global]) -> Result<Specialised, Refusal> {
@@ -191,9 +208,15 @@ fn specialised(lowered: &Lowered, globals: &[Global]) -> Result<Specialised, Ref
     Ok(specialised)
 }
 
-/// A copy of the module with the differentiated form of `function`, which may call into it.
-fn taped(module: &Module, globals: &[Global], function: Function) -> (Module, Vec<Global>, FunctionId) {
+/// A copy of the module with the differentiated form of `function`, which may call into it and into `systems`.
+fn taped(
+    module: &Module,
+    systems: &[Function],
+    globals: &[Global],
+    function: Function,
+) -> (Module, Vec<Global>, FunctionId) {
     let (mut module, mut globals) = (module.clone(), globals.to_vec());
+    module.functions.extend_from_slice(systems);
     let plain = module.add(function);
     verify(&module, "specialise");
     let entry = ppl_differentiate::tape(&mut module, &mut globals, plain);
@@ -201,7 +224,7 @@ fn taped(module: &Module, globals: &[Global], function: Function) -> (Module, Ve
     (module, globals, entry)
 }
 
-fn compile_taped(module: &Module, globals: &[Global], function: Function) -> Native {
-    let (module, globals, entry) = taped(module, globals, function);
+fn compile_taped(module: &Module, systems: &[Function], globals: &[Global], function: Function) -> Native {
+    let (module, globals, entry) = taped(module, systems, globals, function);
     Native::compile(&module, &globals, entry)
 }

@@ -128,6 +128,7 @@ impl Listing<'_> {
             Callee::Draw(draw) => draw.name.into(),
             Callee::Matrix(routine) => routine.name.into(),
             Callee::Intrinsic(intrinsic) => format!("{intrinsic:?}"),
+            Callee::Solve(solver) => format!("{}<{}>", solver.name, self.function(solver.function)),
             Callee::MapRect(id) => format!("map_rect<{}>", self.function(id)),
             Callee::ReduceSum(id) => format!("reduce_sum<{}>", self.function(id)),
         };

@@ -9,7 +9,7 @@ use ppl_lower::{Lowered, Role};
 use ppl_math::Rng;
 use ppl_math::hierarchy::Hierarchy;
 
-use crate::engine::{Engine, Worker};
+use crate::engine::{Engine, Worker, replay_with_slopes};
 use crate::origins::Origins;
 use crate::{Error, Terms, Variable, with_deep_stack};
 
@@ -111,8 +111,10 @@ impl Model {
     pub fn explain(&self, position: &[f64]) -> Error {
         let mut total = [0.0];
         let interpreter = |model| Self::interpreter(model).explaining();
-        let outcome =
-            with_deep_stack(|| interpreter(self).run(self.lowered.log_density, &[position], &mut [&mut total]));
+        let outcome = with_deep_stack(|| {
+            interpreter(self).run(self.lowered.log_density, &[position], &mut [&mut total])?;
+            replay_with_slopes(&self.lowered, &self.globals, position)
+        });
         match outcome {
             Err(report) => self.origins.locate(Error::from_report(&self.sources, report)),
             Ok(()) if total[0].is_finite() => Error::new(&self.sources, self.explain_gradient(position)),
@@ -143,7 +145,12 @@ impl Model {
             let mut interpreter = self.interpreter();
             interpreter.runtime().silent = true;
             rng.into_iter().for_each(|rng| interpreter.runtime().rng = rng);
-            interpreter.run(function, &[position], &mut [out])
+            interpreter.run(function, &[position], &mut [out])?;
+            if function == self.lowered.outputs {
+                Ok(())
+            } else {
+                replay_with_slopes(&self.lowered, &self.globals, position)
+            }
         });
         match outcome {
             Err(report) => self.origins.locate(Error::from_report(&self.sources, report)),

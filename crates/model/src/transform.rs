@@ -1,7 +1,7 @@
 //! Runs the transformed data.
 
 use ppl_ir::machine::Limit;
-use ppl_ir::{FunctionId, Global, Interpreter, Module, Report, Stmt, walk};
+use ppl_ir::{Global, Interpreter, Report};
 use ppl_jit::Native;
 use ppl_lower::Lowered;
 use ppl_math::Rng;
@@ -20,7 +20,7 @@ pub fn transform_data(lowered: &Lowered, globals: Vec<Global>, seed: u64) -> Res
         interpreter.run(entry, &[], &mut []).map(|()| interpreter.into_globals())
     };
     // Only the compiled run prints, so nothing is printed twice.
-    if !prints(module, entry) {
+    if !module.prints(entry) {
         match interpret(TRANSFORM_FUEL) {
             Err(Report { limit: Some(Limit::Iterations), .. }) => {}
             outcome => return outcome,
@@ -32,12 +32,4 @@ pub fn transform_data(lowered: &Lowered, globals: Vec<Global>, seed: u64) -> Res
         Ok(()) => Ok(instance.into_globals()),
         Err(_) => interpret(u64::MAX),
     }
-}
-
-fn prints(module: &Module, entry: FunctionId) -> bool {
-    let mut found = false;
-    for id in module.reachable(entry) {
-        walk(&module.function(id).body, &mut |stmt| found |= matches!(stmt, Stmt::Print(_)));
-    }
-    found
 }

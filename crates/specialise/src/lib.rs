@@ -25,6 +25,8 @@ pub struct Specialised {
     pub plan: Plan,
     /// The statements that run as written, in the plan's numbering.
     pub outlined: Vec<Outlined>,
+    /// What outlined solvers call. These are to be added to the module first, in order.
+    pub systems: Vec<Function>,
     /// The given globals, then the constants of the outlined statements.
     pub globals: Vec<Global>,
     /// Whether the plan may give negative infinity where the true log density is finite.
@@ -37,6 +39,8 @@ pub struct Specialised {
 pub struct Outlined {
     /// A function of the buffers `(inputs, outputs)`, to be added to the module.
     pub function: Function,
+    /// An earlier one whose code will serve.
+    pub twin: Option<usize>,
     pub span: Span,
     pub reason: Obstacle,
 }
@@ -53,6 +57,10 @@ pub enum Obstacle {
     Print,
     /// It runs for too long to be evaluated row by row.
     Length,
+    /// It calls a solver, whose system is straight-line code.
+    Solver,
+    /// It calls a solver, whose system cannot be.
+    System,
 }
 
 /// Why there is no plan.
@@ -71,7 +79,7 @@ pub fn specialise(
     entry: FunctionId,
     dimension: usize,
 ) -> Result<Specialised, Refusal> {
-    let trace::Traced { mut trace, mut sites, outlined, priors, globals } =
+    let trace::Traced { mut trace, mut sites, outlined, systems, priors, globals } =
         trace::trace(module, globals, entry, dimension)?;
     let hierarchy = hierarchy::find(&mut trace, &priors, dimension);
     let may_underflow = trace.may_underflow;
@@ -79,5 +87,5 @@ pub fn specialise(
     let (graph, roots) = simplify::simplify(trace, &mut sites);
     let plan = schedule::schedule(graph, roots, &mut sites);
     let treatments = account::account(module.function(entry), &sites, &outlined, &plan);
-    Ok(Specialised { plan, outlined, globals, may_underflow, treatments, hierarchy })
+    Ok(Specialised { plan, outlined, systems, globals, may_underflow, treatments, hierarchy })
 }

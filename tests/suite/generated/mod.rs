@@ -129,7 +129,7 @@ fn features(plan: &Plan) -> Vec<&'static str> {
             }));
         }
         features.extend(step.opaques().iter().map(|opaque| match opaque.callee {
-            Callee::Outlined(_) => "outlined",
+            Callee::Outlined(_) | Callee::Solver { .. } => "outlined",
             _ => "matrix routine",
         }));
     }

@@ -201,6 +201,11 @@ pub enum Callee {
     Matrix(Routine),
     /// The outlined statement with this number, which runs once in an evaluation.
     Outlined(usize),
+    /// The same for an outlined solver, with roughly the nanoseconds that it takes.
+    Solver {
+        outlined: usize,
+        cost: u32,
+    },
 }
 
 /// A matrix routine that compares by name.
@@ -276,6 +281,7 @@ impl Opaque {
             Callee::Matrix(routine) if routine.0.arity == 1 => 0.08 * sizes[0].powf(1.5),
             Callee::Matrix(_) => 0.08 * sizes.iter().product::<f64>().sqrt(),
             Callee::Outlined(_) => 20.0 * sizes.iter().sum::<f64>(),
+            Callee::Solver { cost, .. } => f64::from(cost),
         }
     }
 }

@@ -28,7 +28,9 @@ impl Opaque {
         let [first, second, result] = self.split(cells);
         match self.callee {
             Callee::Matrix(routine) => (routine.0.forward)(&self.matrices([first, second])[..routine.0.arity], result),
-            Callee::Outlined(number) => outlined[number].forward(first, result)?,
+            Callee::Outlined(number) | Callee::Solver { outlined: number, .. } => {
+                outlined[number].forward(first, result)?
+            }
         }
         Ok(())
     }
@@ -50,7 +52,9 @@ impl Opaque {
                     &mut wanted[..arity],
                 );
             }
-            Callee::Outlined(number) => outlined[number].reverse(result_adjoint, first_adjoint),
+            Callee::Outlined(number) | Callee::Solver { outlined: number, .. } => {
+                outlined[number].reverse(result_adjoint, first_adjoint)
+            }
         }
         for operand in &self.operands {
             // Many sources may be one constant, and adding zeros to it would be one long chain.

@@ -101,6 +101,7 @@ impl Display for Opaque {
         let name = match self.callee {
             Callee::Matrix(routine) => routine.0.name.into(),
             Callee::Outlined(number) => format!("outlined statement {number}"),
+            Callee::Solver { outlined, .. } => format!("outlined solver {outlined}"),
         };
         let direction = if self.adjoint_offset.is_some() { "reverse of " } else { "" };
         write!(out, "{direction}cells[{:?}] = {name}({})", self.result, list(operands))

@@ -1,11 +1,12 @@
 //! A function as written, compiled with all that it calls.
 
 mod services;
+mod solve;
 mod translate;
 
 use std::sync::Arc;
 
-use ppl_ir::{FunctionId, Global, Module, Runtime, Stop, TapedFunction};
+use ppl_ir::{FunctionId, Global, Module, Runtime, Solve, Stop, TapedFunction};
 
 use crate::code::Code;
 use crate::emit::WORD;
@@ -22,9 +23,10 @@ pub struct Native(Arc<Compiled>);
 struct Compiled {
     entry: Entry,
     parameters: usize,
-    /// The code holds the addresses of these buffers and texts.
+    /// The code holds the addresses of these buffers, texts and statements.
     globals: Vec<Global>,
     _texts: Vec<Arc<str>>,
+    _solves: Vec<Arc<Solve>>,
     code: Code,
 }
 
@@ -49,7 +51,14 @@ impl Native {
         // SAFETY: the function was declared with three words for parameters and one for its result.
         let address = unsafe { std::mem::transmute::<*const u8, Entry>(code.finish(functions[0].1)) };
         let parameters = module.function(entry).parameters.len();
-        Self(Arc::new(Compiled { entry: address, parameters, globals: globals.to_vec(), _texts: unit.texts, code }))
+        Self(Arc::new(Compiled {
+            entry: address,
+            parameters,
+            globals: globals.to_vec(),
+            _texts: unit.texts,
+            _solves: unit.solves,
+            code,
+        }))
     }
 
     /// The state for running it on one thread.
@@ -83,11 +92,16 @@ impl Instance {
             .extend(outputs.iter_mut().flat_map(|output| [output.as_mut_ptr().expose_provenance(), output.len()]));
         self.context.restart();
         // SAFETY: there is one buffer for each parameter, and lowering checks every index before it is used.
-        match unsafe { (self.native.0.entry)(&mut self.context, self.arguments.as_ptr(), std::ptr::null_mut()) } {
-            DONE => Ok(()),
-            REJECTED => Err(Stop::Rejected),
-            _ => Err(Stop::Fatal),
-        }
+        outcome(unsafe { (self.native.0.entry)(&mut self.context, self.arguments.as_ptr(), std::ptr::null_mut()) })
+    }
+}
+
+#[inline]
+fn outcome(status: usize) -> Result<(), Stop> {
+    match status {
+        DONE => Ok(()),
+        REJECTED => Err(Stop::Rejected),
+        _ => Err(Stop::Fatal),
     }
 }
 

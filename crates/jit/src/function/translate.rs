@@ -10,7 +10,7 @@ use cranelift_codegen::ir::{Block, InstBuilder, Type, Value};
 use cranelift_frontend::Variable;
 use cranelift_module::FuncId;
 use ppl_ir::{Buffer, Call, Function, FunctionId, Global, GlobalId, Kind, MAX_CALL_DEPTH, MatrixCall, Module, Op};
-use ppl_ir::{Phrase, Reg, Role, Stmt, TapeStmt, Var, walk};
+use ppl_ir::{Phrase, Reg, Role, Solve, Stmt, TapeStmt, Var, walk};
 
 use super::services::{self, Context, DONE, FATAL, REJECTED, RawMatrix};
 use crate::emit::{Emitter, WORD};
@@ -26,6 +26,7 @@ pub struct Unit<'a> {
     defined: HashSet<GlobalId>,
     functions: &'a [(FunctionId, FuncId)],
     pub texts: Vec<Arc<str>>,
+    pub solves: Vec<Arc<Solve>>,
 }
 
 impl<'a> Unit<'a> {
@@ -38,7 +39,11 @@ impl<'a> Unit<'a> {
                 }
             });
         }
-        Self { globals, defined, functions, texts: Vec::new() }
+        Self { globals, defined, functions, texts: Vec::new(), solves: Vec::new() }
+    }
+
+    fn native(&self, function: FunctionId) -> FuncId {
+        self.functions.iter().find(|(id, _)| *id == function).expect("callees are declared").1
     }
 
     pub fn translate(&mut self, out: &mut Emitter, function: &Function) {
@@ -156,6 +161,7 @@ impl Translator<'_, '_, '_> {
                 self.out.call(services::matrix as _, &arguments, None);
             }
             Stmt::Call(ref call) => self.call(call),
+            Stmt::Solve(ref solve) => self.solve(solve),
             Stmt::If { condition, ref then, ref otherwise } => self.branch(condition, then, otherwise),
             Stmt::For { counter, start, end, ref body } => {
                 if let (Some(start), Some(end)) = (self.constant(start), self.constant(end))
@@ -268,15 +274,28 @@ impl Translator<'_, '_, '_> {
         self.out.store(deeper, self.context, DEPTH);
         let words = self.words(&call.arguments);
         let (arguments, results) = (self.out.spill(&words, words.len()), self.out.spill(&[], 2 * call.results.len()));
-        let &(_, callee) =
-            self.unit.functions.iter().find(|(id, _)| *id == call.function).expect("callees are declared");
-        let status = self.out.call_generated(callee, &[self.context, arguments, results]);
+        let status = self.out.call_generated(self.unit.native(call.function), &[self.context, arguments, results]);
+        self.leave_if_stopped(status);
+        self.out.store(depth, self.context, DEPTH);
+        self.receive(&call.results, results);
+    }
+
+    fn solve(&mut self, solve: &Arc<Solve>) {
+        let buffers = [solve.inputs, solve.results].into_iter().chain(solve.slots.into_iter().flatten());
+        let words = self.words(&buffers.map(Var::Buffer).collect::<Vec<_>>());
+        let system = self.out.generated_address(self.unit.native(solve.system));
+        let arguments =
+            [self.context, self.out.address(Arc::as_ptr(solve)), system, self.out.spill(&words, words.len())];
+        let status = self.out.call_for(WORD, super::solve::solve as _, &arguments);
+        self.leave_if_stopped(status);
+        self.unit.solves.push(solve.clone());
+    }
+
+    fn leave_if_stopped(&mut self, status: Value) {
         for (exit, stop) in self.exits.into_iter().zip([REJECTED, FATAL]) {
             let stopped = self.out.ins().icmp_imm_s(IntCC::Equal, status, stop as i64);
             self.out.continue_if(stopped, false, exit, &[]);
         }
-        self.out.store(depth, self.context, DEPTH);
-        self.receive(&call.results, results);
     }
 
     fn get_global(&mut self, to: Var, global: GlobalId) {

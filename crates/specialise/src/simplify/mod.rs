@@ -81,7 +81,7 @@ impl Simplifier {
                 values.into_iter().for_each(|value| self.flatten(value, &mut sum));
                 sum
             });
-        let is_outlined = |(_, call): &(&Option<NodeId>, &trace::Call)| matches!(call.callee, Callee::Outlined(_));
+        let is_outlined = |(_, call): &(&Option<NodeId>, &trace::Call)| !matches!(call.callee, Callee::Matrix(_));
         let outlined =
             self.calls.iter().zip(&self.trace.calls).filter(is_outlined).filter_map(|(node, _)| *node).collect();
         let mut sums = self.sums;

@@ -11,6 +11,8 @@ mod matrix;
 mod outline;
 mod range;
 mod record;
+mod solve;
+mod system;
 mod ties;
 
 use std::hash::BuildHasher;
@@ -44,6 +46,7 @@ pub struct Traced {
     pub trace: Trace,
     pub sites: Vec<SiteInfo>,
     pub outlined: Vec<Outlined>,
+    pub systems: Vec<Function>,
     pub priors: Vec<Prior>,
     pub globals: Vec<Global>,
 }
@@ -64,21 +67,23 @@ pub fn trace(module: &Module, globals: &[Global], entry: FunctionId, dimension: 
     let length = |global: &Global| if let Global::Buffer(values) = global { values.len() } else { 0 };
     let most_rounds = (SPARE_ROUNDS + globals.iter().map(length).max().unwrap_or(0)) as u64;
     loop {
-        let mut tracer = Tracer {
-            marked,
-            most_rounds,
-            guard: 1.0,
-            recent: vec![(Site::MAX, [0.0; 3], 0.0); RECENT],
-            ..Tracer::default()
-        };
-        tracer.add_sites(module.function(entry));
+        let mut tracer = Tracer::new(module.function(entry), marked, most_rounds);
         let position: Vec<f64> = (0..dimension).map(|_| tracer.trace.push(Form::Input, &[], Range::FINITE)).collect();
         let mut machine = Machine::new(module, globals.to_vec(), tracer);
         machine.fuel = MAX_ITERATIONS;
         let outcome = machine.enter(entry, &[&position, &[0.0]]);
-        let Tracer { trace, sites, outlined, priors, marked: so_far, .. } = machine.semantics;
+        let Tracer { trace, sites, outlined, solves, priors, marked: so_far, .. } = machine.semantics;
         match outcome {
-            Ok(()) => return Ok(Traced { trace, sites, outlined, priors, globals: machine.globals }),
+            Ok(()) => {
+                return Ok(Traced {
+                    trace,
+                    sites,
+                    outlined,
+                    systems: solves.systems,
+                    priors,
+                    globals: machine.globals,
+                });
+            }
             Err(Stop::Restart) => marked = so_far,
             Err(Stop::Obstacle(obstacle)) => return Err(Refusal::AsWritten(obstacle)),
             Err(Stop::DeadEnd) => return Err(Refusal::Impossible),
@@ -119,6 +124,7 @@ struct Tracer {
     marked: FxHashMap<*const Region, Obstacle>,
     outlined: Vec<Outlined>,
     order: outline::Order,
+    solves: solve::Solves,
     priors: Vec<Prior>,
     most_rounds: u64,
 }
@@ -226,6 +232,7 @@ impl<'m> Semantics<'m> for Tracer {
                 Ok(())
             }
             Stmt::Matrix(ref call) => matrix::call(machine, call),
+            Stmt::Solve(ref solve) => solve::call(machine, solve),
             Stmt::Print(_) => Err(Stop::Obstacle(Obstacle::Print)),
             _ => unreachable!("a log density has no such statement"),
         }
@@ -244,6 +251,13 @@ impl<'m> Semantics<'m> for Tracer {
 }
 
 impl Tracer {
+    fn new(entry: &Function, marked: FxHashMap<*const Region, Obstacle>, most_rounds: u64) -> Self {
+        let recent = vec![(Site::MAX, [0.0; 3], 0.0); RECENT];
+        let mut tracer = Tracer { marked, most_rounds, guard: 1.0, recent, ..Tracer::default() };
+        tracer.add_sites(entry);
+        tracer
+    }
+
     fn is_guarded(&self) -> bool {
         self.guard != 1.0
     }

@@ -20,7 +20,7 @@ use crate::{Obstacle, Outlined};
 #[derive(Default)]
 pub struct Order {
     /// A result of the last outlined statement.
-    previous: f64,
+    pub previous: f64,
     /// How many violations an outlined statement has already waited for.
     checked: usize,
     regions: Vec<*const Region>,
@@ -91,7 +91,7 @@ pub fn outline(machine: &mut Tracing, region: &Region, span: Span, reason: Obsta
     let tracer = &mut machine.semantics;
     let shape = [1, values.len() as u32];
     let results = tracer.trace.call(Callee::Outlined(tracer.outlined.len()), vec![(values, shape)], count, Range::ANY);
-    tracer.outlined.push(Outlined { function: builder.finish(), span, reason });
+    tracer.outlined.push(Outlined { function: builder.finish(), twin: None, span, reason });
     tracer.trace.factors.push(results[0]);
     tracer.order.previous = results[0];
     let mut results = results.into_iter().skip(1);
