@@ -171,6 +171,7 @@ impl<'p> Flow<'p> {
                     self.add(Var::Buffer(call.result.buffer), self.of(Var::Buffer(operand.buffer)), context);
                 }
             }
+            Stmt::Solve(solve) => self.add(Var::Buffer(solve.results), self.of(Var::Buffer(solve.inputs)), context),
             &Stmt::Factor { kind, value } => self.factor(kind, self.of(Var::Reg(value)), context),
             &Stmt::If { condition, .. } => context.guard = context.guard.or(self.of(Var::Reg(condition)).container()),
             Stmt::Region(region) => match &region.label {

@@ -76,7 +76,7 @@ pub fn batched(
         return Err((Dependence::Combined, span));
     }
     if rows == 0 {
-        let outlined = steps.iter().flat_map(Step::opaques).find(|opaque| matches!(opaque.callee, Callee::Outlined(_)));
+        let outlined = steps.iter().flat_map(Step::opaques).find(|opaque| !matches!(opaque.callee, Callee::Matrix(_)));
         return outlined.map_or(Ok(None), |opaque| Err((Dependence::AsWritten, opaque.span)));
     }
     let (count, mut summands) = ((rows as usize).div_ceil(size) as u32, plan.summands.clone());
@@ -107,7 +107,7 @@ fn changes(step: &Step, data: &Data, marks: &[bool]) -> bool {
     };
     step.kernels().iter().any(by_kernel)
         || step.opaques().iter().any(|opaque| {
-            matches!(opaque.callee, Callee::Outlined(_)) || opaque.result.clone().any(|cell| marks[cell as usize])
+            !matches!(opaque.callee, Callee::Matrix(_)) || opaque.result.clone().any(|cell| marks[cell as usize])
         })
 }
 
