@@ -49,7 +49,6 @@ fn integrate(
     let (mut system, mut results) = (Counted { function, has_slopes, calls: 0 }, vec![0.0; state.len()]);
     let varies = |input| has_slopes && input >= problem.first_argument();
     Solver::default().solve(problem, &varies, &mut system, &mut results).unwrap();
-    println!("{end} {tolerances:?} {has_slopes}: {} calls {results:?}", system.calls);
     (results, system.calls)
 }
 
@@ -69,7 +68,7 @@ fn robertsons_reaction_takes_few_steps() {
         vec![-forward, forward - pairing, pairing]
     };
     for has_slopes in [false, true] {
-        for (tolerances, accuracy, most_calls) in [([1e-10, 1e-14], 1e-7, 8000), ([1e-6, 1e-10], 1e-3, 2500)] {
+        for (tolerances, accuracy, most_calls) in [([1e-10, 1e-14], 1e-7, 4000), ([1e-6, 1e-10], 1e-3, 1200)] {
             let (state, calls) = integrate(rates, [&[1.0, 0.0, 0.0], &[0.04, 1e4, 3e7]], 4e5, tolerances, has_slopes);
             assert_near(&state, &[4.9382745210e-03, 1.9849940880e-08, 9.9506170563e-01], accuracy);
             assert!(calls < most_calls, "{calls}");
@@ -81,7 +80,7 @@ fn robertsons_reaction_takes_few_steps() {
 fn van_der_pols_oscillator_takes_few_steps() {
     let rates = |x: &[f64]| vec![x[3], x[4] * (1.0 - x[2] * x[2]) * x[3] - x[2]];
     for has_slopes in [false, true] {
-        for (tolerance, accuracy, most_calls) in [(1e-10, 1e-6, 25_000), (1e-6, 1e-3, 8000)] {
+        for (tolerance, accuracy, most_calls) in [(1e-10, 1e-6, 9000), (1e-6, 1e-3, 3000)] {
             let (state, calls) = integrate(rates, [&[2.0, 0.0], &[1000.0]], 2000.0, [tolerance; 2], has_slopes);
             assert_near(&state, &[1.7061677322e+00, -8.9280970102e-04], accuracy);
             assert!(calls < most_calls, "{calls}");
@@ -97,7 +96,7 @@ fn no_degree_of_stiffness_is_costly() {
             let rate = |x: &[f64]| vec![stiffness * (x[0].cos() - x[2]) - x[0].sin()];
             let (state, calls) = integrate(rate, [&[1.0], &[]], 10.0, [tolerance; 2], true);
             assert_near(&state, &[10f64.cos()], 100.0 * tolerance);
-            assert!(calls < 4000, "{calls} at a stiffness of {stiffness}");
+            assert!(calls < 1500, "{calls} at a stiffness of {stiffness}");
         }
     }
 }

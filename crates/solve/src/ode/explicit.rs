@@ -118,7 +118,7 @@ impl Run<'_, '_> {
     fn seems_stiff<S: Simd>(&self, simd: S) -> bool {
         let rates = self.coupled.norm(simd, 0.0, &[(LAST_STAGE, 1.0), (LAST_STAGE - 1, -1.0)]);
         let states = self.coupled.norm(simd, 0.0, &weighted(1.0, from_fn(|i| STAGES[5][i] - STAGES[4][i]))[1..]);
-        rates > states * (20.0 * power(self.coupled.tolerances[0], 0.2)).min(1.0)
+        rates > states * (9.0 * power(self.coupled.tolerances[0], 0.2)).min(1.0)
     }
 }
 
