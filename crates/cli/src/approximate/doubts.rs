@@ -125,7 +125,7 @@ pub fn require_peak(names: Names, optimum: &Optimum) -> Result<(), Failure> {
 }
 
 fn by_kind(flaws: &[Flaw]) -> impl Iterator<Item = (FlawKind, Vec<usize>)> {
-    [FlawKind::Infinite, FlawKind::Flat, FlawKind::Rough].into_iter().filter_map(|kind| {
+    [FlawKind::Unbounded, FlawKind::Infinite, FlawKind::Flat, FlawKind::Rough].into_iter().filter_map(|kind| {
         let mut seen = std::collections::HashSet::new();
         let all = flaws.iter().filter(|flaw| flaw.kind == kind).flat_map(|flaw| &flaw.coordinates);
         let coordinates = Vec::from_iter(all.copied().filter(|&coordinate| seen.insert(coordinate)));
@@ -136,6 +136,10 @@ fn by_kind(flaws: &[Flaw]) -> impl Iterator<Item = (FlawKind, Vec<usize>)> {
 /// The problem, and its remedy.
 fn describe(kind: FlawKind, names: &str) -> (String, &'static str) {
     match kind {
+        FlawKind::Unbounded => (
+            format!("the density has no maximum, but rises without limit towards infinity or a bound, in {names}"),
+            "give it a proper prior. If this is the scale of a hierarchy, use `ppl vi` or `ppl sample`",
+        ),
         FlawKind::Infinite => (
             format!("the density keeps rising towards infinity, or towards the edge of the declared range, in {names}"),
             "use a prior that falls to zero there. If this is the scale of a hierarchy, use `ppl vi` or `ppl sample`",

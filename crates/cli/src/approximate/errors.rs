@@ -1,7 +1,7 @@
 //! Standard errors of a model's outputs at a mode, by the delta method.
 
 use ppl_infer::Stream;
-use ppl_infer::approximate::{Flaw, Optimum};
+use ppl_infer::approximate::{Flaw, FlawKind, Optimum};
 use ppl_model::{Error, Evaluator, Model, Parameter};
 
 /// The longest step of the differences, in sds and in any unconstrained coordinate.
@@ -34,8 +34,9 @@ pub fn estimates(model: &Model, optimum: &Optimum, seed: u64) -> Result<Estimate
     }
     let (other, _) = outputs.at(&shifted, seed.wrapping_add(1))?;
     let is_int = model.variables().iter().flat_map(|variable| std::iter::repeat_n(variable.is_int, variable.length()));
+    let is_unbounded = optimum.flaws.iter().any(|flaw| flaw.kind == FlawKind::Unbounded);
     let error = |(column, is_int): (usize, bool)| {
-        if is_int || other[column] != values[column] { f64::NAN } else { variances[column].sqrt() }
+        if is_unbounded || is_int || other[column] != values[column] { f64::NAN } else { variances[column].sqrt() }
     };
     Ok(Estimates { standard_errors: is_int.enumerate().map(error).collect(), values, is_complete })
 }

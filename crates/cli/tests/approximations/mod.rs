@@ -214,6 +214,9 @@ fn a_density_without_a_peak_names_its_parameters() {
 
 #[test]
 fn what_cannot_be_fitted_is_an_error() {
+    let funnel = model("parameters { real<lower=0> s; vector[4] x; } model { s ~ std_normal(); x ~ normal(0, s); }");
+    funnel.check(1, "laplace m.model --seed 1", &["rises without limit", "in `s`"]);
+    assert_eq!(fit(&funnel, "optimize")["variables"]["x.1"]["se"], Value::Null);
     model("parameters { real a, b; } model { a ~ std_normal(); }").check(
         1,
         "vi m.model",

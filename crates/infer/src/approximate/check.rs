@@ -67,7 +67,10 @@ impl Approximation {
         let mut plain = Trial::run(workers, mixture, FEWEST_CHECKED)?;
         let mut widened = None;
         // A first look often shows that heavier tails will be needed, which saves checking the rest twice.
-        for (count, limit) in [(FEWEST_CHECKED, EARLY_LIMIT), (wanted, Importance::pareto_k_limit(wanted))] {
+        for (count, limit) in [(FEWEST_CHECKED, EARLY_LIMIT), (wanted, Importance::pareto_k_limit(wanted))]
+            .into_iter()
+            .skip(usize::from(wanted == FEWEST_CHECKED))
+        {
             plain = plain.extended(workers, count)?;
             let is_hopeful = plain.mixture.components.len() == 1 && plain.importance.effective_draws() > HOPELESS;
             if plain.importance.pareto_k >= limit && is_hopeful {

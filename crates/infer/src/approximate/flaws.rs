@@ -17,11 +17,13 @@ const INVOLVED: f64 = 0.03;
 /// A fall in the log density that is less than this is none.
 const LEVEL: f64 = 1e-3;
 /// A coordinate is far out beyond this, where a log scale is under 1e-4.
-const FAR: f64 = 9.0;
+pub const FAR: f64 = 9.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FlawKind {
-    /// The density keeps rising towards infinity, which may stand for the edge of a constraint.
+    /// The density rises without limit towards infinity, which may stand for the edge of a constraint.
+    Unbounded,
+    /// It rises that way too, but levels off.
     Infinite,
     /// Other points along it are just as high.
     Flat,
@@ -49,7 +51,7 @@ pub(super) fn find<D: Density + Send>(
     let fleeing =
         Vec::from_iter((0..dimension).filter(|&i| mean[i].abs() > FAR && gradient[i] * mean[i].signum() > 0.01));
     if !is_level && !fleeing.is_empty() {
-        return Ok(vec![Flaw { kind: FlawKind::Infinite, coordinates: fleeing }]);
+        return Ok(vec![Flaw { kind: FlawKind::Unbounded, coordinates: fleeing }]);
     }
     let sds = root.conditional_sds();
     let flaw = |kind, direction: &Col<f64>| {
@@ -82,6 +84,9 @@ pub(super) fn find<D: Density + Send>(
         let along_far = offsets.transpose() * &falls / offsets.squared_norm_l2();
         let direction = root.apply(axis.as_mat()).col(0).to_owned();
         if along < softest * along_far.max(1.0) {
+            if !is_dense && falls_both_ways(workers, top, &direction)? {
+                continue;
+            }
             let kind = if is_endless(workers, top, &direction)? { FlawKind::Infinite } else { FlawKind::Flat };
             flaws.push(flaw(kind, &direction));
         } else if is_dense && along > 3.0 {
@@ -92,6 +97,13 @@ pub(super) fn find<D: Density + Send>(
         }
     }
     Ok(if flaws.is_empty() && !is_level { stalled() } else { flaws })
+}
+
+/// Whether one sd each way costs about what it should.
+fn falls_both_ways<D: Density + Send>(workers: &mut Workers<D>, top: &Point, sd: &Col<f64>) -> Result<bool, D::Error> {
+    let position = ColRef::from_slice(&top.position);
+    let [above, below] = [position + sd, position - sd].map(|position| workers.height(values(position.as_ref())));
+    Ok([above?, below?].iter().all(|height| (0.02..20.0).contains(&(top.log_density - height))))
 }
 
 /// Whether the density falls on the way back towards the origin, but not on the way out.

@@ -7,7 +7,7 @@ use faer::{Col, Mat};
 
 use super::check::Approximation;
 use super::curvature::Curvature;
-use super::flaws::{self, Flaw};
+use super::flaws::{self, Flaw, FlawKind};
 use super::gaussian::{Gaussian, column, largest, standard_normals, values};
 use super::mixture::{BLOCK, Component, Mixture};
 use super::paths::{Climb, Summit};
@@ -19,7 +19,6 @@ use crate::centring::Centring;
 use crate::lbfgs::Point;
 use crate::{Density, Error, Rng, Stream};
 
-const CLIMB: Climb = Climb { most_steps: 2000, least_gain: 1e-10 };
 /// The step of the differences, in sds.
 pub(super) const SPREAD: f64 = 1e-3;
 const MOST_STEPS: usize = 12;
@@ -50,7 +49,12 @@ pub fn optimize<D: Density + Send>(
     let workers = &mut Workers::new(new_density, progress);
     let rng = &mut Stream::Sampler.rng(settings.seed, 0);
     let mut hills: Vec<Summit> = Vec::new();
-    for summit in CLIMB.summits(workers, settings)? {
+    // A scale that moves before its effects have found the data collapses, even where there is a peak.
+    let scales = &workers.hierarchy().scale_inputs();
+    let settling =
+        Climb { held: scales, scales: &[], most_steps: if scales.is_empty() { 0 } else { 30 }, least_gain: 0.1 };
+    let climb = Climb { held: &[], scales, most_steps: 2000, least_gain: 1e-10 };
+    for summit in settling.summits(Some(climb), workers, settings)? {
         let mut is_new = true;
         for hill in &hills {
             is_new = is_new && summit.is_parted_from(hill, 0.1, workers)?;
@@ -156,7 +160,17 @@ fn polish<D: Density + Send>(workers: &mut Workers<D>, summit: &Summit, rng: &mu
             break;
         }
     }
-    let flaws = flaws::find(workers, &gaussian, &top, rng)?;
+    let mut flaws = flaws::find(workers, &gaussian, &top, rng)?;
+    let collapsed =
+        Vec::from_iter(workers.hierarchy().scale_inputs().into_iter().filter(|&i| top.position[i] < -flaws::FAR));
+    if !flaws.is_empty() && !collapsed.is_empty() {
+        // In the neck of a funnel, whatever else seems wrong is rounding.
+        let is_steep = collapsed.iter().any(|&i| top.gradient[i].abs() > 0.1);
+        flaws = vec![Flaw {
+            kind: if is_steep { FlawKind::Unbounded } else { FlawKind::Infinite },
+            coordinates: collapsed,
+        }];
+    }
     Ok(Optimum {
         position: top.position,
         log_density: top.log_density,

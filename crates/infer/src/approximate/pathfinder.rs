@@ -13,13 +13,13 @@ use crate::lbfgs::Lbfgs;
 use crate::{Density, Error};
 
 const ELBO_DRAWS: usize = 25;
-const CLIMB: Climb = Climb { most_steps: 1000, least_gain: 1e-6 };
+const CLIMB: Climb = Climb { held: &[], scales: &[], most_steps: 1000, least_gain: 1e-6 };
 
 pub fn fit<D: Density + Send>(workers: &mut Workers<D>, settings: &Settings) -> Result<Vec<Fit>, Error<D::Error>> {
     let settings = Settings { paths: settings.paths.or(Some(4)), ..settings.clone() };
-    let paths = from_each_start(workers, &settings, |lbfgs, worker, rng| {
+    let paths = from_each_start(workers, &settings, |start, worker, rng| {
         let mut best: Option<Refined> = None;
-        let summit = CLIMB.run(lbfgs, worker, |lbfgs, worker| {
+        let summit = CLIMB.run(start, worker, |lbfgs, worker| {
             let Some(gaussian) = suggestion(lbfgs) else { return Ok(()) };
             let whitened = standard_normals(gaussian.mean.nrows(), ELBO_DRAWS, rng);
             let (positions, mut elbo) = (gaussian.positions(whitened.as_ref()), 0.0);
@@ -27,7 +27,7 @@ pub fn fit<D: Density + Send>(workers: &mut Workers<D>, settings: &Settings) -> 
                 elbo += (height(worker, values(position))? - own) / ELBO_DRAWS as f64;
             }
             if elbo > best.as_ref().map_or(f64::NEG_INFINITY, |best| best.elbo) {
-                best = Some(Refined { gaussian, elbo, is_settled: true });
+                best = Some(Refined { gaussian, elbo, noise: f64::NAN, is_settled: true });
             }
             Ok(())
         })?;

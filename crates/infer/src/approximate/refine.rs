@@ -41,6 +41,8 @@ pub struct Effort {
 pub struct Refined {
     pub gaussian: Gaussian,
     pub elbo: f64,
+    /// The standard error of the ELBO.
+    pub noise: f64,
     pub is_settled: bool,
 }
 
@@ -101,7 +103,7 @@ impl<D: Density + Send> Refiner<'_, '_, D> {
                 survey = self.first_survey(&mut gaussian, shape, doublings)?;
             }
         }
-        Ok(Refined { gaussian, elbo: survey.elbo, is_settled })
+        Ok(Refined { gaussian, elbo: survey.elbo, noise: survey.elbo_error, is_settled })
     }
 
     /// Narrows the Gaussian until the density accepts most of it.

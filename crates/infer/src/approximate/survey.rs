@@ -10,6 +10,7 @@ use faer::{Col, ColRef, Mat};
 use super::gaussian::{Gaussian, chosen_columns, standard_normals, values};
 use super::workers::Workers;
 use crate::lbfgs::Point;
+use crate::window::Moments;
 use crate::{Density, Rng};
 
 /// All is in whitened space, with a column for each pair that was not rejected.
@@ -81,10 +82,10 @@ impl Survey {
             Ok(Some(pair))
         })?;
         drop(moves);
-        Ok(Self::of(gaussian, design, pairs))
+        Ok(Self::of(gaussian, design, pairs, design.batches.len() >= all_batches))
     }
 
-    fn of(gaussian: &Gaussian, design: &Design, pairs: Vec<Option<Pair>>) -> Option<Self> {
+    fn of(gaussian: &Gaussian, design: &Design, pairs: Vec<Option<Pair>>, is_whole_pass: bool) -> Option<Self> {
         let kept = Vec::from_iter((0..pairs.len()).filter(|&j| pairs[j].is_some()));
         let share = kept.len() as f64 / pairs.len() as f64;
         if share < 0.6 {
@@ -100,10 +101,19 @@ impl Survey {
         let ratios =
             || pairs.iter().zip(&log_densities).map(|(pair, own)| (pair.height / pair.batches - own, pair.batches));
         let mean = ratios().map(|(ratio, weight)| ratio * weight).sum::<f64>() / batches;
-        let elbo_error = ratios().map(|(ratio, _)| (ratio - mean).powi(2)).sum::<f64>().sqrt() / pairs.len() as f64;
+        let mut elbo_error = ratios().map(|(ratio, _)| (ratio - mean).powi(2)).sum::<f64>().sqrt() / pairs.len() as f64;
         drop(pairs);
+        let falls = gaussian.root.whiten_gradients(falls.as_ref());
+        if is_whole_pass {
+            // The batches' own heights then cancel, and only the noise in their curvatures is left.
+            let misfits = offsets
+                .col_iter()
+                .zip(falls.col_iter())
+                .map(|(offset, fall)| 0.5 * (offset.transpose() * (offset - fall)));
+            elbo_error = (Moments::of(&Vec::from_iter(misfits), 1).variances[0] / kept.len() as f64).sqrt();
+        }
         let survey = Self {
-            falls: gaussian.root.whiten_gradients(falls.as_ref()),
+            falls,
             pull: gaussian.root.whiten_gradients(slope.as_mat()).col(0).to_owned(),
             elbo: mean + 0.5 * share.ln(),
             is_complete: share == 1.0,

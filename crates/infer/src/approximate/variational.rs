@@ -23,10 +23,12 @@ const FINE_IF_COSTLY: Effort = Effort { tolerance: 0.01, doublings: 1 };
 const MOST_RECENTRINGS: usize = 10;
 /// The ELBO judges new coordinates, so they are tried unless they look clearly worse.
 const LEAST_GAIN: f64 = -1.0;
+/// With more noise than this in the ELBO of a whole pass, minibatches hide correlations, and all the data finishes the fit.
+const MOST_BATCH_NOISE: f64 = 0.3;
 const MOST_HILLS: usize = 4;
 /// The draws from which coordinates are learnt, as long as a table of them has at most so many reals.
 const LEARNING_DRAWS: usize = 400;
-const LEARNING_REALS: usize = 1 << 22;
+const LEARNING_REALS: usize = 1 << 20;
 /// Means are of different modes if they are this many times their summed sds apart in some coordinate.
 const SEPARATE: f64 = 1.7;
 /// A fit whose ELBO is this far below the best has more likely stalled than found a mode.
@@ -52,7 +54,8 @@ pub fn variational<D: Density + Send>(
         return Approximation::check(workers, settings, family, mixture(fits, settings.seed), rivals, true);
     }
 
-    let hills = hills(workers, settings)?;
+    let recentres = settings.recentres && !workers.hierarchy().groups.is_empty();
+    let hills = hills(workers, settings, &scale_inputs)?;
     let batches = (20 * dimension * workers.batches).div_ceil(workers.rows).clamp(1, workers.batches);
     let fine = if workers.is_costly() { FINE_IF_COSTLY } else { FINE };
     let mut refiner = Refiner {
@@ -65,13 +68,20 @@ pub fn variational<D: Density + Send>(
     let mut fits = Vec::new();
     for summit in &hills {
         refiner.workers.recentre(&initial);
-        match climb_hill(&mut refiner, summit, shape, settings.recentres) {
+        match climb_hill(&mut refiner, summit, shape, recentres) {
             Err(Error::Cornered { .. }) if !fits.is_empty() => {}
             fit => fits.push(fit?),
         }
     }
     let rivals = rank(&mut fits, &scale_inputs, settings.seed);
-    let Fit { centring, refined } = fits.swap_remove(0);
+    let mut best = fits.swap_remove(0);
+    if refiner.workers.batches > 1 && best.refined.noise > MOST_BATCH_NOISE {
+        refiner.workers.batches = 1;
+        refiner.workers.recentre(&best.centring);
+        best.refined = refiner.refine(best.refined.gaussian, shape, ROUGH)?;
+        best = recentre(&mut refiner, best, shape, recentres)?;
+    }
+    let Fit { centring, refined } = best;
     refiner.workers.recentre(&centring);
     let mut refined = refiner.refine(refined.gaussian, shape, fine)?;
     if family == Family::MeanField {
@@ -95,7 +105,12 @@ fn mixture(fits: Vec<Fit>, seed: u64) -> Mixture {
 }
 
 /// The summits that a valley parts from every higher one, and that are high enough to hold some of the mass.
-fn hills<D: Density + Send>(workers: &mut Workers<D>, settings: &Settings) -> Result<Vec<Summit>, Error<D::Error>> {
+/// The scales of hierarchies are `held`, since their joint mode is at zero or is far too wide.
+fn hills<D: Density + Send>(
+    workers: &mut Workers<D>,
+    settings: &Settings,
+    held: &[usize],
+) -> Result<Vec<Summit>, Error<D::Error>> {
     let dimension = workers.dimension as f64;
     let most_steps = match () {
         // A long climb would fit the noise of one batch.
@@ -103,7 +118,8 @@ fn hills<D: Density + Send>(workers: &mut Workers<D>, settings: &Settings) -> Re
         _ if workers.is_costly() => 60,
         _ => 200,
     };
-    let mut summits = Climb { most_steps, least_gain: 0.01 * dimension.max(10.0) }.summits(workers, settings)?;
+    let mut summits = Climb { held, scales: &[], most_steps, least_gain: 0.01 * dimension.max(10.0) }
+        .summits(None, workers, settings)?;
     let floor = summits[0].height - 20.0 - 3.0 * dimension;
     summits.retain(|summit| summit.height >= floor);
     summits.truncate(if workers.batches > 1 { 1 } else { usize::MAX });
@@ -124,12 +140,24 @@ fn climb_hill<D: Density + Send>(
     shape: Shape,
     recentres: bool,
 ) -> Result<Fit, Error<D::Error>> {
-    let refined = refiner.refine(summit.gaussian(0.3), shape, ROUGH)?;
-    let mut best = Fit { centring: refiner.workers.centring(), refined };
-    if !recentres || refiner.workers.hierarchy().groups.is_empty() {
-        return Ok(best);
+    // The first coordinates are seldom the best, so a costly hierarchy does not wait for a fit in them.
+    if recentres && refiner.workers.is_costly() {
+        let refined =
+            Refined { gaussian: summit.gaussian(0.5), elbo: f64::NEG_INFINITY, noise: 0.0, is_settled: false };
+        return recentre(refiner, Fit { centring: refiner.workers.centring(), refined }, shape, true);
     }
-    for _ in 0..MOST_RECENTRINGS {
+    let refined = refiner.refine(summit.gaussian(0.3), shape, ROUGH)?;
+    recentre(refiner, Fit { centring: refiner.workers.centring(), refined }, shape, recentres)
+}
+
+/// Learns coordinates and refines in them, for as long as that helps.
+fn recentre<D: Density + Send>(
+    refiner: &mut Refiner<D>,
+    mut best: Fit,
+    shape: Shape,
+    is_wanted: bool,
+) -> Result<Fit, Error<D::Error>> {
+    for _ in (0..MOST_RECENTRINGS).filter(|_| is_wanted) {
         let Some((centring, start)) = recentred(refiner, &best)? else { break };
         refiner.workers.recentre(&centring);
         let refined = match refiner.refine(start, shape, ROUGH) {
