@@ -154,26 +154,8 @@ pub fn statement(kind: StmtKind, span: Span) -> Parsed<Stmt> {
 }
 
 pub fn expression(kind: ExprKind, span: Span) -> Parsed<Expr> {
-    fn deepest<'a>(parts: impl IntoIterator<Item = &'a Expr>) -> Option<u32> {
-        parts.into_iter().map(|part| part.depth).max()
-    }
-    let inner = match &kind {
-        ExprKind::Int(_) | ExprKind::Real(_) | ExprKind::Imaginary(_) | ExprKind::Variable(_) | ExprKind::Target => {
-            None
-        }
-        ExprKind::Call(call) => deepest(&call.arguments),
-        ExprKind::Unary(_, operand) | ExprKind::Projection(operand, _) => Some(operand.depth),
-        ExprKind::Binary(_, left, right) => deepest([&**left, right]),
-        ExprKind::Conditional { condition, then, otherwise } => deepest([&**condition, then, otherwise]),
-        ExprKind::Array(items) | ExprKind::Row(items) | ExprKind::Tuple(items) => deepest(items),
-        ExprKind::Index(base, indices) => {
-            let depths = indices.iter().map(|index| match index {
-                Index::Value(value) => Some(value.depth),
-                Index::Range(first, last) => deepest(first.iter().chain(last)),
-            });
-            depths.max().flatten().max(Some(base.depth))
-        }
-    };
+    let mut inner = None;
+    kind.for_each_part(|part| inner = inner.max(Some(part.depth)));
     Ok(Expr { depth: deeper(inner, span)?, kind, span })
 }
 

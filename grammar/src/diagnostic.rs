@@ -9,6 +9,8 @@ pub struct Diagnostic {
     pub labels: Vec<Label>,
     /// What to change.
     pub help: Option<String>,
+    /// The kind of problem, for tools.
+    pub code: Option<&'static str>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,11 +21,21 @@ pub struct Label {
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), labels: Vec::new(), help: None }
+        Self { message: message.into(), labels: Vec::new(), help: None, code: None }
     }
 
     pub fn at(mut self, span: Span, text: impl Into<String>) -> Self {
         self.labels.push(Label { span, text: text.into() });
+        self
+    }
+
+    /// Where the problem starts, for putting diagnostics in order.
+    pub fn start(&self) -> Option<u32> {
+        self.labels.first().map(|label| label.span.start)
+    }
+
+    pub fn code(mut self, code: &'static str) -> Self {
+        self.code = Some(code);
         self
     }
 

@@ -16,6 +16,10 @@ pub struct Error {
 pub enum Fault {
     #[error("the model, with what it includes, is larger than the limit of {} MiB", limits::SOURCE_BYTES >> 20)]
     TooLarge,
+    #[error("once formatted, the model would be larger than the limit of {} MiB", limits::SOURCE_BYTES >> 20)]
+    TooLargeFormatted,
+    #[error("formatting would change more than the white space of this model, which is a fault in ppl")]
+    ChangedByFormatting,
     #[error("this is nested more deeply than the limit of {} levels", limits::NESTING)]
     TooDeep,
     #[error("includes are limited to a depth of {} and to {} in all", limits::INCLUDE_DEPTH, limits::INCLUDES)]

@@ -4,11 +4,13 @@ mod actions;
 pub mod ast;
 mod diagnostic;
 mod error;
+mod format;
 mod lexer;
 pub mod limits;
 mod source;
 mod token;
 mod unexpected;
+pub mod visit;
 
 lalrpop_util::lalrpop_mod!(
     #[allow(clippy::all)]
@@ -19,6 +21,7 @@ use std::ops::Range;
 use std::path::Path;
 
 pub use diagnostic::{Diagnostic, Label, closest};
+pub use format::format;
 pub use source::{SourceFile, Sources, Span};
 
 /// Adds the model and the files that it includes to `sources`, and parses it.

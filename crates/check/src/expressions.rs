@@ -24,7 +24,11 @@ impl Checker {
             }
             ast::ExprKind::Binary(operator, left, right) => {
                 let (left, right) = (self.expression(left), self.expression(right));
-                self.binary(*operator, left?, right?, span)?
+                let result = self.binary(*operator, left?, right?, span)?;
+                if *operator == ast::Operator::Divide && result.ty == Type::Int && !self.context.in_library {
+                    self.int_divisions.push(span);
+                }
+                result
             }
             ast::ExprKind::Conditional { condition, then, otherwise } => {
                 self.conditional(condition, then, otherwise, span)?

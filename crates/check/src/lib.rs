@@ -10,6 +10,7 @@ mod error;
 mod expressions;
 mod functions;
 mod library;
+mod lints;
 mod operators;
 mod scope;
 mod signature;
@@ -28,6 +29,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::error::Fault;
 use crate::library::Library;
+pub use crate::lints::Lint;
 use crate::scope::{Context, Scope};
 use crate::signature::Signature;
 
@@ -48,14 +50,23 @@ pub const OVERLOAD_LIMIT: usize = 100;
 /// This recurses as deeply as the model is nested, up to [`ppl_grammar::limits::NESTING`], so it needs a large stack.
 pub fn check(path: &Path, text: String) -> (Sources, Result<tree::Program, Vec<Diagnostic>>) {
     let mut checker = Checker::default();
-    match ppl_grammar::parse(&mut checker.sources, path, text) {
-        Ok(program) => checker.blocks(&program),
-        Err(diagnostic) => checker.diagnostics.push(diagnostic),
-    }
-    checker.reached_library_bodies();
-    checker.diagnostics.sort_by_key(|diagnostic| diagnostic.labels.first().map(|label| label.span.start));
-    let result = if checker.diagnostics.is_empty() { Ok(checker.program) } else { Err(checker.diagnostics) };
+    let result = checker.model(path, text).map(|_| checker.program);
     (checker.sources, result)
+}
+
+/// The same as [`check`], and a valid model comes with the warnings of the lints.
+pub fn review(path: &Path, text: String) -> (Sources, Result<Reviewed, Vec<Diagnostic>>) {
+    let mut checker = Checker::default();
+    let result = checker.model(path, text).map(|syntax| {
+        let warnings = lints::find(&syntax, &checker.program, &checker.sources, &checker.int_divisions);
+        Reviewed { program: checker.program, warnings }
+    });
+    (checker.sources, result)
+}
+
+pub struct Reviewed {
+    pub program: tree::Program,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// Checks every function of the standard library.
@@ -79,9 +90,19 @@ struct Checker {
     faulty_functions: FxHashSet<String>,
     /// How much longer the source would be with one name in each declaration.
     repeated_bytes: usize,
+    /// Where the model has `/` between two ints.
+    int_divisions: Vec<Span>,
 }
 
 impl Checker {
+    fn model(&mut self, path: &Path, text: String) -> Result<ast::Program, Vec<Diagnostic>> {
+        let syntax = ppl_grammar::parse(&mut self.sources, path, text).map_err(|error| vec![error.code("syntax")])?;
+        self.blocks(&syntax);
+        self.reached_library_bodies();
+        self.diagnostics.sort_by_key(Diagnostic::start);
+        if self.diagnostics.is_empty() { Ok(syntax) } else { Err(std::mem::take(&mut self.diagnostics)) }
+    }
+
     fn blocks(&mut self, program: &ast::Program) {
         self.user_definitions(&program.functions);
         for (block, body) in &program.blocks {
@@ -104,7 +125,7 @@ impl Checker {
 
     fn report(&mut self, span: Span, fault: Fault) {
         if !self.has_enough_errors() {
-            self.diagnostics.push(fault.diagnostic(span));
+            self.diagnostics.push(fault.diagnostic(span).code("semantics"));
         }
     }
 

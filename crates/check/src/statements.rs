@@ -223,6 +223,9 @@ impl Checker {
         let stems = densities.filter(|(_, suffix)| matches!(suffix, Suffix::Lpdf | Suffix::Lpmf)).map(|(stem, _)| stem);
         let help = match (Suffix::split(&name.text), closest(&name.text, stems)) {
             ((stem, suffix), _) if suffix.is_probability() => format!("after `~`, write `{stem}` without a suffix"),
+            _ if self.user_functions.contains_key(&format!("{}_log", name.text)) => {
+                format!("`_log` no longer marks a density; rename `{0}_log` to `{0}_lpdf` or `{0}_lpmf`", name.text)
+            }
             (_, Some(similar)) => format!("did you mean `{similar}`?"),
             _ => format!("define `{0}_lpdf` or `{0}_lpmf` in the `functions` block", name.text),
         };

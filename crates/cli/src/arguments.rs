@@ -24,8 +24,10 @@ pub const MAX_THREADS: u64 = 512;
 #[derive(Parser)]
 #[command(name = "ppl", version)]
 pub enum Command {
-    /// Check a model, and its data if given
-    Check(ModelArguments),
+    /// Check a model, and its data if given, and warn of likely mistakes
+    Check(crate::check::CheckArguments),
+    /// Lay models out in the standard style, in place
+    Fmt(crate::format::FormatArguments),
     /// Draw from the posterior with NUTS, save the fit and summarise it
     Sample(SampleArguments),
     /// Fit a variational approximation, check it, and save its draws

@@ -14,6 +14,11 @@ impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
         Diagnostic::new(message).into()
     }
+
+    /// For a command that has said what is wrong in its own way.
+    pub fn already_reported() -> Self {
+        Self { sources: Arc::default(), diagnostics: Vec::new() }
+    }
 }
 
 impl From<Diagnostic> for Failure {

@@ -11,7 +11,7 @@ use ppl_model::Program;
 use crate::arguments::ModelArguments;
 use crate::failure::Failure;
 
-const MAX_MODEL_MEBIBYTES: u64 = 16;
+const MAX_MODEL_MEBIBYTES: u64 = ppl_model::SOURCE_BYTES as u64 >> 20;
 pub const MAX_JSON_MEBIBYTES: u64 = 2048;
 
 pub struct Inputs {
@@ -41,11 +41,21 @@ impl Inputs {
     }
 
     fn without_data(model: &Path) -> Result<Self, Failure> {
-        let source = read_text(model, "the model", MAX_MODEL_MEBIBYTES)?;
+        let source = read_model(model)?;
         let start = Instant::now();
         let program = Program::check(model, source)?;
         Ok(Self { checking: start.elapsed(), program, data: Data::default() })
     }
+}
+
+pub fn read_model(path: &Path) -> Result<String, Failure> {
+    read_text(path, "the model", MAX_MODEL_MEBIBYTES)
+}
+
+/// One byte past the limit is enough for the parser to refuse it.
+pub fn read_piped_model() -> Result<String, Failure> {
+    io::read_to_string(io::stdin().take(ppl_model::SOURCE_BYTES as u64 + 1))
+        .map_err(|error| Failure::new(format!("cannot read the model from standard input: {error}")))
 }
 
 pub fn read_text(path: &Path, what: &str, max_mebibytes: u64) -> Result<String, Failure> {

@@ -2,8 +2,10 @@
 
 mod approximate;
 mod arguments;
+mod check;
 mod data_arguments;
 mod failure;
+mod format;
 mod inputs;
 mod log_density;
 mod merge;
@@ -20,7 +22,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::arguments::{Command, CompileArguments, ModelArguments};
+use crate::arguments::{Command, CompileArguments};
 use crate::failure::Failure;
 use crate::inputs::Inputs;
 
@@ -54,7 +56,8 @@ fn main() -> ExitCode {
 
 fn run(command: &Command) -> Result<(), Failure> {
     match command {
-        Command::Check(arguments) => check(arguments),
+        Command::Check(arguments) => check::run(arguments),
+        Command::Fmt(arguments) => format::run(arguments),
         Command::Sample(arguments) => sample::run(arguments),
         Command::Vi(arguments) => approximate::vi(arguments),
         Command::Laplace(arguments) => approximate::laplace(arguments),
@@ -67,16 +70,6 @@ fn run(command: &Command) -> Result<(), Failure> {
         Command::Compile(arguments) => compile(arguments),
         Command::Completions { shell } => completions(*shell),
     }
-}
-
-fn check(arguments: &ModelArguments) -> Result<(), Failure> {
-    let inputs = Inputs::load(arguments)?;
-    let mut message = format!("{} is a valid model", arguments.model.display());
-    if arguments.data.is_given() {
-        inputs.program.check_data(inputs.data, FIXED_SEED)?;
-        message += &format!(", and {} fits its declarations", arguments.data.description());
-    }
-    terminal::print(&(message + ".\n"))
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {

@@ -54,6 +54,7 @@ fn show(sources: &Sources, diagnostics: &[Diagnostic], severity: Severity) {
 fn reports(sources: &Sources, diagnostic: &Diagnostic, severity: Severity) -> Vec<Report> {
     let mut heading = MietteDiagnostic::new(printable(&diagnostic.message)).with_severity(severity);
     heading.help = diagnostic.help.as_deref().map(printable);
+    heading.code = diagnostic.code.filter(|_| severity == Severity::Warning).map(|code| format!("warning: {code}"));
     if diagnostic.labels.is_empty() {
         return vec![Report::new(heading)];
     }

@@ -1,6 +1,6 @@
 //! Standard output and standard error.
 
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 
 use serde::{Serialize, Serializer};
 
@@ -8,6 +8,11 @@ use crate::failure::Failure;
 
 pub fn print(text: &str) -> Result<(), Failure> {
     write_output(|output| output.write_all(printable(text).as_bytes()))
+}
+
+/// For text that is a file in its own right, and must arrive byte for byte.
+pub fn print_verbatim(text: &str) -> Result<(), Failure> {
+    if io::stdout().is_terminal() { print(text) } else { write_output(|output| output.write_all(text.as_bytes())) }
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {

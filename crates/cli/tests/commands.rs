@@ -3,6 +3,7 @@
 mod approximations;
 mod data;
 mod fits;
+mod review;
 
 use std::fs;
 use std::path::PathBuf;

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use ppl_math::{Matrix, Primitive};
 
 use crate::machine::{Limit, Machine, Semantics};
-use crate::{Block, Call, FunctionId, Global, Label, MAX_BUFFER_LENGTH, MAX_CALL_DEPTH, MatrixCall, Module};
+use crate::{
+    Block, Call, FunctionId, Global, Label, MAX_CALL_DEPTH, MAX_STACK_BYTES, MAX_WORKING_LENGTH, MatrixCall, Module,
+};
 use crate::{Op, Phrase, Reg, Region, Runtime, Span, Stmt, Stop, TapeStmt, TapedFunction, Var};
 
 /// Supplies a data variable, given its number and sizes, or says what is wrong with it.
@@ -33,8 +35,13 @@ impl Report {
 impl From<Limit> for Box<Report> {
     fn from(limit: Limit) -> Self {
         let message = match limit {
-            Limit::CallDepth => format!("calls are nested more than {MAX_CALL_DEPTH} deep\ndoes the recursion end?"),
-            Limit::BufferLength => format!("a container does not fit in memory, or in {MAX_BUFFER_LENGTH} elements"),
+            Limit::CallDepth => format!(
+                "calls are nested more than {MAX_CALL_DEPTH} deep, or take more than {} MiB of stack\ndoes the recursion end?",
+                MAX_STACK_BYTES >> 20
+            ),
+            Limit::BufferLength => {
+                format!("the variables in use do not fit in memory, or in the limit of {MAX_WORKING_LENGTH} elements")
+            }
             Limit::Iterations => "a loop ran for too long".into(),
         };
         Box::new(Report { limit: Some(limit), ..Report::new(Stop::Fatal, message, None) })
@@ -190,6 +197,10 @@ impl<'m> Semantics<'m> for Plain<'m> {
             &Stmt::Say(Phrase::Value(reg)) => {
                 let value = machine.get(reg);
                 machine.semantics.runtime.say_value(value);
+            }
+            &Stmt::Say(Phrase::Rounded(reg)) => {
+                let value = machine.get(reg);
+                machine.semantics.runtime.say_rounded(value);
             }
             Stmt::Tape(stmt) => record(machine, stmt)?,
             _ => unreachable!("the machine runs every other statement"),

@@ -23,7 +23,10 @@ pub use builder::{Builder, pad};
 pub use interpret::{Inputs, Interpreter, Report};
 pub use module::*;
 pub use op::Op;
-pub use runtime::{Differentiable, MAX_BUFFER_LENGTH, MAX_CALL_DEPTH, Runtime, Stop};
+pub use runtime::{
+    Differentiable, MAX_BUFFER_LENGTH, MAX_CALL_DEPTH, MAX_STACK_BYTES, MAX_WORKING_LENGTH, Runtime, Stop,
+    stack_position,
+};
 pub use solve::{Halt, Host, MAX_SOLVER_DEPTH, Solve, SystemForm};
-pub use tape::{Tape, Taped, TapedFunction};
+pub use tape::{MAX_TAPE_LENGTH, Tape, Taped, TapedFunction};
 pub use verify::verify;

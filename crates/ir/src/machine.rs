@@ -3,8 +3,10 @@
 
 use ppl_math::Primitive;
 
-use crate::{Buffer, Call, Function, FunctionId, Global, GlobalId, MAX_BUFFER_LENGTH, MAX_CALL_DEPTH, Module};
-use crate::{Op, Reg, Region, Role, Stmt, Var};
+use crate::{
+    Buffer, Call, Function, FunctionId, Global, GlobalId, MAX_CALL_DEPTH, MAX_STACK_BYTES, MAX_WORKING_LENGTH, Module,
+};
+use crate::{Op, Reg, Region, Role, Stmt, Var, stack_position};
 
 pub trait Semantics<'m>: Sized {
     type Stop: From<Limit>;
@@ -58,6 +60,8 @@ pub struct Machine<'m, S> {
     /// How many more loop iterations and calls may run.
     pub fuel: u64,
     depth: usize,
+    /// No call is made from below this address. It rises by the size of each frame, though frames are on the heap.
+    stack_floor: usize,
     pub semantics: S,
 }
 
@@ -91,13 +95,25 @@ impl Frame {
 
 impl<'m, S: Semantics<'m>> Machine<'m, S> {
     pub fn new(module: &'m Module, globals: Vec<Global>, semantics: S) -> Self {
-        Self { module, globals, frame: Frame::default(), memory: Vec::new(), fuel: u64::MAX, depth: 0, semantics }
+        Self {
+            module,
+            globals,
+            frame: Frame::default(),
+            memory: Vec::new(),
+            fuel: u64::MAX,
+            depth: 0,
+            stack_floor: 0,
+            semantics,
+        }
     }
 
     /// Runs a function whose parameters are all buffers. They are added in order to `memory`.
     pub fn enter(&mut self, id: FunctionId, arguments: &[&[f64]]) -> Result<(), S::Stop> {
         let function = self.module.function(id);
         self.frame = Frame::new(id, function);
+        if self.depth == 0 {
+            self.stack_floor = stack_position().saturating_sub(MAX_STACK_BYTES);
+        }
         for (parameter, argument) in function.parameters.iter().zip(arguments) {
             let Var::Buffer(buffer) = parameter else { unreachable!("an entry point takes only buffers") };
             self.frame.buffers[buffer.index()] = Place::Memory { start: self.memory.len(), length: argument.len() };
@@ -138,7 +154,7 @@ impl<'m, S: Semantics<'m>> Machine<'m, S> {
                 &Stmt::Store { buffer, index, value } => self.store(buffer, self.index(index)?, self.get(value)),
                 &Stmt::Allocate { to, length, fill } => {
                     let (start, length) = (self.memory.len(), self.index(length)?);
-                    if length > MAX_BUFFER_LENGTH || self.memory.try_reserve(length).is_err() {
+                    if start.saturating_add(length) > MAX_WORKING_LENGTH || self.memory.try_reserve(length).is_err() {
                         return Err(Limit::BufferLength.into());
                     }
                     self.memory.resize(start + length, fill);
@@ -185,7 +201,7 @@ impl<'m, S: Semantics<'m>> Machine<'m, S> {
     }
 
     pub fn call(&mut self, call: &'m Call) -> Result<(), S::Stop> {
-        if self.depth == MAX_CALL_DEPTH {
+        if self.depth == MAX_CALL_DEPTH || stack_position() < self.stack_floor {
             return Err(Limit::CallDepth.into());
         }
         self.spend_fuel()?;
@@ -193,9 +209,10 @@ impl<'m, S: Semantics<'m>> Machine<'m, S> {
         let mut other = Frame::new(call.function, function);
         other.receive(&function.parameters, &self.frame, &call.arguments);
         std::mem::swap(&mut self.frame, &mut other);
-        self.depth += 1;
+        let bytes = size_of_val(&self.frame.registers[..]) + size_of_val(&self.frame.buffers[..]);
+        (self.depth, self.stack_floor) = (self.depth + 1, self.stack_floor + bytes);
         let outcome = self.run(&function.body);
-        self.depth -= 1;
+        (self.depth, self.stack_floor) = (self.depth - 1, self.stack_floor - bytes);
         std::mem::swap(&mut self.frame, &mut other);
         self.frame.receive(&call.results, &other, &function.results);
         outcome

@@ -217,6 +217,8 @@ pub enum Stmt {
 pub enum Phrase {
     Text(Arc<str>),
     Value(Reg),
+    /// A real to six significant digits, as Stan prints it.
+    Rounded(Reg),
 }
 
 #[derive(Clone, Debug)]
@@ -370,7 +372,7 @@ impl Stmt {
             | Stmt::While { condition: reg, .. }
             | Stmt::Check { condition: reg, .. }
             | Stmt::Factor { value: reg, .. }
-            | Stmt::Say(Phrase::Value(reg)) => all(&[*reg], &[]),
+            | Stmt::Say(Phrase::Value(reg) | Phrase::Rounded(reg)) => all(&[*reg], &[]),
             Stmt::Tape(tape) => match &**tape {
                 TapeStmt::Record { parents: [a, b], .. } => all(&[a.0, a.1, b.0, b.1], &[]),
                 TapeStmt::Factor { slot } => all(&[*slot], &[]),

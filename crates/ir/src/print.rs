@@ -104,6 +104,7 @@ impl Printer<'_> {
             Stmt::Target { .. } => format!("{to} = target"),
             Stmt::Print(_) => "print".into(),
             Stmt::Say(Phrase::Text(text)) => format!("say {text:?}"),
+            Stmt::Say(Phrase::Rounded(value)) => format!("say rounded {}", reg(value)),
             Stmt::Say(Phrase::Value(value)) => format!("say {}", reg(value)),
             Stmt::Tape(tape) => match &**tape {
                 TapeStmt::Record { parents: [a, b], .. } => apply(&"record", &[a.0, a.1, b.0, b.1]),

@@ -12,8 +12,21 @@ use crate::solve::Workspace;
 /// The deepest recursion.
 pub const MAX_CALL_DEPTH: usize = 10_000;
 
-/// The most elements in one container.
+/// The most stack that the calls of one evaluation may take. The threads that run a model have twice as much.
+pub const MAX_STACK_BYTES: usize = 128 << 20;
+
+/// The most elements in one container, which only data can reach.
 pub const MAX_BUFFER_LENGTH: usize = 1 << 30;
+
+/// The most elements in all the containers that an evaluation has made and still uses.
+pub const MAX_WORKING_LENGTH: usize = 1 << 28;
+
+/// Roughly where the stack has reached. It grows downwards.
+#[inline]
+pub fn stack_position() -> usize {
+    let local = 0u8;
+    std::hint::black_box(&raw const local).addr()
+}
 
 /// Why an evaluation ended early. The interpreter can replay it and say more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +76,19 @@ impl Runtime {
             _ if is_plain => write!(self.line, "{value}"),
             _ => write!(self.line, "{value:e}"),
         };
+    }
+
+    /// Writes a real as C's `%g` does.
+    pub fn say_rounded(&mut self, value: f64) {
+        const DIGITS: i32 = 6;
+        let scientific = format!("{value:.*e}", DIGITS as usize - 1);
+        let Some((mantissa, exponent)) = scientific.split_once('e') else { return self.say_value(value) };
+        match exponent.parse().expect("an exponent is an integer") {
+            -4..DIGITS => self.say_value(scientific.parse().expect("a real reads back")),
+            exponent => {
+                let _ = write!(self.line, "{}e{exponent:+03}", mantissa.trim_end_matches('0').trim_end_matches('.'));
+            }
+        }
     }
 
     pub fn take_line(&mut self) -> String {

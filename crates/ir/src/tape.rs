@@ -6,6 +6,9 @@ use ppl_math::{Matrix, MatrixRoutine};
 
 use crate::{Differentiable, Runtime, Stop};
 
+/// The most operations on one tape.
+pub const MAX_TAPE_LENGTH: usize = 1 << 27;
+
 #[derive(Default)]
 pub struct Tape {
     /// One entry per slot.
@@ -51,8 +54,17 @@ impl Tape {
         self.saved_slots.clear();
     }
 
+    /// A full tape records nothing more, and its evaluation fails.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.entries.len() >= MAX_TAPE_LENGTH || self.saved_values.len() >= MAX_TAPE_LENGTH
+    }
+
     #[inline]
     pub fn record(&mut self, parents: [u32; 2], slopes: [f64; 2]) -> u32 {
+        if self.entries.len() >= MAX_TAPE_LENGTH {
+            return 0;
+        }
         self.entries.push(Entry { parents, slopes });
         self.entries.len() as u32 - 1
     }
@@ -75,6 +87,9 @@ impl Tape {
         result: &[f64],
         result_slots: &mut [f64],
     ) {
+        if self.is_full() {
+            return;
+        }
         let mut saved = [SavedOperand::default(), SavedOperand::default()];
         for ((saved, operand), slots) in saved.iter_mut().zip(operands).zip(operand_slots) {
             let values = append(&mut self.saved_values, operand.values.iter().copied());
@@ -178,7 +193,8 @@ impl<F: TapedFunction> Differentiable for Taped<F> {
         let runtime = self.function.runtime();
         runtime.target = 0.0;
         runtime.tape.restart(inputs.len());
-        self.function.run([inputs, &self.input_slots], [outputs, &mut self.output_slots])
+        self.function.run([inputs, &self.input_slots], [outputs, &mut self.output_slots])?;
+        if self.function.runtime().tape.is_full() { Err(Stop::Fatal) } else { Ok(()) }
     }
 
     fn reverse(&mut self, output_adjoints: &[f64], input_adjoints: &mut [f64]) {

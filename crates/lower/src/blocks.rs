@@ -2,13 +2,16 @@
 
 use ppl_check::tree::{self, Declaration, StmtKind, VariableId};
 use ppl_grammar::Span;
-use ppl_ir::{Buffer, GlobalId, Kind, MAX_BUFFER_LENGTH, Op, Reg, Stmt, Stop, Var};
+use ppl_ir::{Buffer, GlobalId, Kind, Op, Reg, Stmt, Stop, Var};
 use rustc_hash::FxHashMap;
 
 use crate::layout::Layout;
 use crate::message::say;
 use crate::view::{Value, kind};
 use crate::{Lowerer, Role, Variable};
+
+/// The most values in a draw. Each one costs some hundreds of bytes in the compiler and in each chain.
+const MAX_COLUMNS: i64 = 1 << 24;
 
 #[derive(Default)]
 pub struct Globals {
@@ -163,7 +166,7 @@ impl<'p> Lowerer<'p> {
     }
 
     fn add_columns(&mut self, columns: Reg, sizes: &[Reg], span: Span) -> Reg {
-        let (length, most) = (self.length(sizes), self.int(MAX_BUFFER_LENGTH as i64));
+        let (length, most) = (self.length(sizes), self.int(MAX_COLUMNS));
         let columns = self.op(Op::Add, &[columns, length]);
         let fits = self.op(Op::LessOrEqual, &[columns, most]);
         self.require(fits, Stop::Fatal, span, |this| {

@@ -1,6 +1,7 @@
 //! Calls: their arguments, their domains, and their vectorised forms.
 
 use ppl_check::tree::{self, Call, Callee, Intrinsic, Mapping, Type};
+use ppl_grammar::Span;
 use ppl_ir::{Kind, Op, Reg, Stmt, Stop, pad};
 use ppl_math::PRIMITIVES;
 
@@ -131,16 +132,26 @@ impl<'p> Lowerer<'p> {
             }
             Callee::Function(id) => {
                 let result = self.invoke(id, arguments, &application.operands, call.span);
-                let function = self.function(id);
-                if function.library && function.returns == Type::Int && !self.in_library() {
-                    self.require_fits(result.scalar(), Stop::Rejected, call.span);
-                }
+                self.require_ints_fit(self.function(id), &result, call.span);
                 return result;
             }
             Callee::Matrix(_) | Callee::ReduceSum(_) | Callee::MapRect(_) | Callee::Solve(_) => {
                 unreachable!("these are never mapped")
             }
         })
+    }
+
+    /// The library's ints may be wider than 32 bits until they reach the user. Overflow in arithmetic on ints stops the
+    /// run, but an int that comes from reals or from a draw only rejects the point.
+    fn require_ints_fit(&mut self, function: &tree::Function, result: &Value, span: Span) {
+        if function.library && *function.returns.element() == Type::Int && !self.in_library() {
+            let takes_int = |formal: &tree::Argument| *self.variable(formal.variable).ty.element() == Type::Int;
+            let is_arithmetic = function.arguments.iter().all(takes_int) && !function.name.ends_with("_rng");
+            self.for_each(&result.sizes(), &mut |this, indices| {
+                let element = this.entry(result, indices).scalar();
+                this.require_fits(element, if is_arithmetic { Stop::Fatal } else { Stop::Rejected }, span);
+            });
+        }
     }
 
     fn callee(&self, call: &Call) -> Option<&'p tree::Function> {

@@ -17,6 +17,10 @@ const MAX_INLINED_REGISTERS: usize = 50_000;
 
 const MAX_INLINED_DEPTH: usize = 32;
 
+/// Once a module has inlined this much of the user's source, it only calls the user's functions. Without it, functions
+/// that each call the next twice would take exponential time.
+const MAX_INLINED_BYTES: usize = 2 << 20;
+
 /// The state of one block of the program, or of one call.
 #[derive(Default)]
 pub struct Frame<'p> {
@@ -81,11 +85,16 @@ impl<'p> Lowerer<'p> {
         if self.inlining.contains(&id)
             || self.inlining.len() == MAX_INLINED_DEPTH
             || self.builder.function.registers.len() > MAX_INLINED_REGISTERS
+            || !function.library && self.shared.inlined_bytes > MAX_INLINED_BYTES
         {
             return self.call_subroutine(
                 Subroutine { function: id, site, has_factors: self.has_factors, system: None },
                 &arguments,
             );
+        }
+        if !function.library {
+            let end = function.body.last().map_or(function.span.end, |last| last.span.end);
+            self.shared.inlined_bytes += end.abs_diff(function.span.start) as usize;
         }
         let origins = formals.zip(operands).filter(|(_, operand)| function.library && !operand.is_mapped);
         let origins = origins.map(|(formal, operand)| (formal, operand.subject)).collect();

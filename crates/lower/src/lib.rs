@@ -128,6 +128,8 @@ struct Shared {
     subroutine_ids: FxHashMap<Subroutine, FunctionId>,
     systems: Vec<solve::System>,
     too_deep: Option<Span>,
+    /// The source of the user's functions, counted each time that it has been inlined.
+    inlined_bytes: usize,
 }
 
 impl Shared {

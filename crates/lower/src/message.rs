@@ -2,7 +2,7 @@
 
 use ppl_check::tree::{Domain, Expr, ExprKind, Printed, Type};
 use ppl_grammar::Span;
-use ppl_ir::{Failure, Op, Phrase, Reg, Stmt, Stop};
+use ppl_ir::{Failure, Kind, Op, Phrase, Reg, Stmt, Stop};
 
 use crate::Lowerer;
 use crate::emit::ir_span;
@@ -198,6 +198,9 @@ impl<'p> Lowerer<'p> {
     /// `value` is what is left of a value of type `ty` after `fixed` indices.
     fn say_value(&mut self, value: &Value, (ty, fixed): (&Type, usize), separator: &str, most: Option<i64>) {
         let size = match value {
+            Value::Scalar(reg) if most.is_none() && self.builder.kind(*reg) == Kind::Real => {
+                return self.builder.push(Stmt::Say(Phrase::Rounded(*reg)));
+            }
             Value::Scalar(reg) => return say!(self, *reg),
             Value::Parts(parts) if fixed == ty.axes() => {
                 for (position, (part, ty)) in parts.iter().zip(ty.parts()).enumerate() {

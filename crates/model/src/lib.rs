@@ -32,7 +32,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use ppl_bind::{Levels, Request};
-use ppl_check::tree;
+pub use ppl_check::Lint;
+use ppl_check::{Reviewed, tree};
+pub use ppl_grammar::limits::SOURCE_BYTES;
 pub use ppl_grammar::{Diagnostic, Label, SourceFile, Sources, Span};
 use ppl_io::Data;
 use ppl_ir::{Global, Module};
@@ -71,6 +73,19 @@ impl Program {
             Ok(tree) => Ok(Program { sources, tree }),
             Err(diagnostics) => Err(Error { sources, diagnostics }),
         }
+    }
+
+    /// The same as [`Self::check`], with the warnings of every [`Lint`] in the order of the source.
+    pub fn review(path: &Path, text: String) -> Result<(Program, Vec<Diagnostic>), Error> {
+        with_deep_stack(|| {
+            let (sources, outcome) = ppl_check::review(path, text);
+            let sources = Arc::new(sources);
+            let Reviewed { program: tree, mut warnings } =
+                outcome.map_err(|diagnostics| Error { sources: sources.clone(), diagnostics })?;
+            warnings.extend(warnings::find(&tree, &sources));
+            warnings.sort_by_key(Diagnostic::start);
+            Ok((Program { sources, tree }, warnings))
+        })
     }
 
     pub fn sources(&self) -> &Arc<Sources> {
@@ -137,6 +152,13 @@ impl Program {
             .and_then(|globals| transform::transform_data(lowered, globals, seed))
             .map_err(|report| origins.locate(Error::from_report(&self.sources, report)))
     }
+}
+
+/// The model laid out in the standard style. Only its white space changes.
+pub fn format(path: &Path, text: &str) -> Result<String, Error> {
+    let mut sources = Sources::default();
+    let outcome = with_deep_stack(|| ppl_grammar::format(&mut sources, path, text));
+    outcome.map_err(|diagnostic| Error::new(&Arc::new(sources), diagnostic))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

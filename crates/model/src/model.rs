@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ppl_grammar::{Diagnostic, Sources};
 use ppl_infer::Density;
-use ppl_ir::{FunctionId, Global, GlobalId, Interpreter, Stop};
+use ppl_ir::{FunctionId, Global, GlobalId, Interpreter, MAX_TAPE_LENGTH, Stop};
 use ppl_lower::{Lowered, Role};
 use ppl_math::Rng;
 use ppl_math::hierarchy::Hierarchy;
@@ -154,7 +154,10 @@ impl Model {
         });
         match outcome {
             Err(report) => self.origins.locate(Error::from_report(&self.sources, report)),
-            Ok(()) => Error::new(&self.sources, Diagnostic::new("the model ran out of memory or of stack")),
+            Ok(()) => {
+                let limit = format!("a gradient may take {MAX_TAPE_LENGTH} operations that run as written");
+                Error::new(&self.sources, Diagnostic::new("the model ran out of memory or of stack").help(limit))
+            }
         }
     }
 

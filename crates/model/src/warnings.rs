@@ -1,5 +1,6 @@
 //! Finds where Stan, which drops normalising constants, would give another posterior.
 
+use ppl_check::Lint;
 use ppl_check::tree::{Call, Callee, Expr, ExprKind, Index, Intrinsic, Program, Stmt, StmtKind, VariableId};
 use ppl_grammar::{Diagnostic, Sources, Span};
 use rustc_hash::FxHashSet;
@@ -88,7 +89,8 @@ impl Search<'_> {
             (None, None) => return,
         };
         if self.warnings.iter().all(|warning| warning.labels[1].span != cause) {
-            let warning = Diagnostic::new("Stan may give another posterior for this model, as it drops constants here")
+            let warning = Lint::DroppedConstants
+                .warning("Stan may give another posterior for this model, as it drops constants here")
                 .at(span, "ppl keeps this density's normalising constant")
                 .at(cause, why)
                 .help("use `target +=` with `_lpdf` or `_lpmf` to get the same posterior from both");

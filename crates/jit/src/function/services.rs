@@ -5,7 +5,7 @@
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 use std::sync::Arc;
 
-use ppl_ir::{Global, GlobalId, MAX_BUFFER_LENGTH, Runtime};
+use ppl_ir::{Global, GlobalId, MAX_STACK_BYTES, MAX_WORKING_LENGTH, Runtime, stack_position};
 use ppl_math::{Draw, Matrix, MatrixRoutine};
 
 pub const DONE: usize = 0;
@@ -18,31 +18,59 @@ pub struct Context {
     /// How many of `buffers` are in use. A region puts it back when it ends.
     pub allocated: usize,
     pub depth: usize,
+    /// No call is made from below this address.
+    pub stack_floor: usize,
     /// Kept from run to run, so that a run like the last allocates nothing.
     buffers: Vec<Vec<f64>>,
+    /// The sum of their capacities.
+    held: usize,
 }
 
 impl Context {
     pub fn new(globals: Vec<Global>) -> Self {
-        Self { runtime: Runtime::default(), globals, allocated: 0, depth: 0, buffers: Vec::new() }
+        Self {
+            runtime: Runtime::default(),
+            globals,
+            allocated: 0,
+            depth: 0,
+            stack_floor: 0,
+            buffers: Vec::new(),
+            held: 0,
+        }
     }
 
     pub fn restart(&mut self) {
         (self.allocated, self.depth) = (0, 0);
+        self.stack_floor = stack_position().saturating_sub(MAX_STACK_BYTES);
         self.runtime.take_line();
+    }
+
+    /// Gives the next buffer room for `length` reals, unless that passes the limit.
+    #[cold]
+    fn grow(&mut self, length: usize) -> bool {
+        if self.held.saturating_add(length) > MAX_WORKING_LENGTH {
+            self.held -= self.buffers.drain(self.allocated..).map(|spare| spare.capacity()).sum::<usize>();
+        }
+        let mut buffer = Vec::new();
+        if self.held.saturating_add(length) > MAX_WORKING_LENGTH || buffer.try_reserve_exact(length).is_err() {
+            return false;
+        }
+        self.held += buffer.capacity();
+        match self.buffers.get_mut(self.allocated) {
+            Some(small) => self.held -= std::mem::replace(small, buffer).capacity(),
+            None => self.buffers.push(buffer),
+        }
+        true
     }
 }
 
 /// Null if the buffer is too large.
 pub extern "C" fn allocate(context: &mut Context, length: usize, fill: f64) -> *mut f64 {
-    if context.allocated == context.buffers.len() {
-        context.buffers.push(Vec::new());
+    if context.buffers.get(context.allocated).is_none_or(|buffer| buffer.capacity() < length) && !context.grow(length) {
+        return std::ptr::null_mut();
     }
     let buffer = &mut context.buffers[context.allocated];
     buffer.clear();
-    if length > MAX_BUFFER_LENGTH || buffer.try_reserve(length).is_err() {
-        return std::ptr::null_mut();
-    }
     buffer.resize(length, fill);
     context.allocated += 1;
     buffer.as_mut_ptr()
@@ -77,6 +105,10 @@ pub unsafe extern "C" fn say_text(context: &mut Context, text: *const u8, length
 
 pub extern "C" fn say_value(context: &mut Context, value: f64) {
     context.runtime.say_value(value);
+}
+
+pub extern "C" fn say_rounded(context: &mut Context, value: f64) {
+    context.runtime.say_rounded(value);
 }
 
 pub extern "C" fn print_line(context: &mut Context) {

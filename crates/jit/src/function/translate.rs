@@ -18,6 +18,7 @@ use crate::emit::{Emitter, WORD};
 const TARGET: i64 = offset_of!(Context, runtime.target) as i64;
 const ALLOCATED: i64 = offset_of!(Context, allocated) as i64;
 const DEPTH: i64 = offset_of!(Context, depth) as i64;
+const STACK_FLOOR: i64 = offset_of!(Context, stack_floor) as i64;
 
 /// What the functions that are compiled together share.
 pub struct Unit<'a> {
@@ -216,9 +217,10 @@ impl Translator<'_, '_, '_> {
                 self.out.call(services::say_text as _, &arguments, None);
                 self.unit.texts.push(text.clone());
             }
-            Stmt::Say(Phrase::Value(reg)) => {
+            Stmt::Say(ref phrase @ (Phrase::Value(reg) | Phrase::Rounded(reg))) => {
                 let value = self.get_real(reg);
-                self.out.call(services::say_value as _, &[self.context, value], None);
+                let say = if let Phrase::Rounded(_) = phrase { services::say_rounded } else { services::say_value };
+                self.out.call(say as _, &[self.context, value], None);
             }
             Stmt::Tape(ref stmt) => self.tape(stmt),
         }
@@ -274,6 +276,10 @@ impl Translator<'_, '_, '_> {
         self.out.store(deeper, self.context, DEPTH);
         let words = self.words(&call.arguments);
         let (arguments, results) = (self.out.spill(&words, words.len()), self.out.spill(&[], 2 * call.results.len()));
+        // The arguments lie in this function's frame, so their address says how far the stack has reached.
+        let floor = self.out.load(WORD, self.context, STACK_FLOOR);
+        let has_stack = self.out.ins().icmp(IntCC::UnsignedGreaterThan, arguments, floor);
+        self.out.continue_if(has_stack, true, self.exits[1], &[]);
         let status = self.out.call_generated(self.unit.native(call.function), &[self.context, arguments, results]);
         self.leave_if_stopped(status);
         self.out.store(depth, self.context, DEPTH);

@@ -71,7 +71,7 @@ fn declarations_are_checked_at_load() {
     check_load("parameters { simplex[0] p; }", "{}", message);
     let message = "`t` must be at most 1, but it is nan @ real<upper=1> t;";
     check_load("transformed data { real<upper=1> t; }", "{}", message);
-    let message = "with a variable of size 65536 x 65536 x 65536 x 65536, a draw has more than 1073741824 values";
+    let message = "with a variable of size 65536 x 65536 x 65536 x 65536, a draw has more than 16777216 values";
     let declaration = "array[65536, 65536] matrix[65536, 65536] p;";
     check_load(&format!("parameters {{ {declaration} }}"), "{}", &format!("{message} @ {declaration}"));
 }
@@ -132,5 +132,6 @@ fn densities_and_gradients_that_are_not_finite_are_explained() {
 fn a_fault_after_a_draw_is_replayed_with_the_same_draw() {
     let model = compile("generated quantities { real u = uniform_rng(0, 1); if (u > 0) fatal_error(u); }", "{}");
     let drawn = try_outputs(&compile("generated quantities { real u = uniform_rng(0, 1); }", "{}"), &[]).unwrap().1[0];
-    assert_eq!(try_outputs(&model, &[]).unwrap_err().to_string(), drawn.to_string());
+    let replayed: f64 = try_outputs(&model, &[]).unwrap_err().to_string().parse().unwrap();
+    assert!((replayed - drawn).abs() < 1e-6, "{replayed} is not {drawn}");
 }
