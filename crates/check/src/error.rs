@@ -111,7 +111,7 @@ pub enum Fault {
     #[error("`{0}` is assigned twice in one statement")]
     UnpackedTwice(String),
     #[error("`{0}` is used in an index of the statement that assigns it")]
-    UnpackedIndex(String),
+    IndexedByItself(String),
     #[error("`break` and `continue` belong inside a loop")]
     OutsideLoop,
 
@@ -184,7 +184,8 @@ impl Fault {
                 "take a member of a tuple with `.1`, `.2` and so on".into()
             }
             Self::NoMember { ty, .. } => format!("its members are numbered from 1 to {}", ty.parts().len()),
-            Self::UnpackedTwice(_) | Self::UnpackedIndex(_) => "assign the members in separate statements".into(),
+            Self::UnpackedTwice(_) => "assign the members in separate statements".into(),
+            Self::IndexedByItself(_) => "compute the index first, in a variable of its own".into(),
             Self::Assignment { place, value } => conversion(value, &place.0)?,
             Self::ArgumentCount { nearest, .. } | Self::ArgumentType { nearest, .. } => {
                 format!("the nearest signature is `{nearest}`")

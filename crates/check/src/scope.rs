@@ -93,7 +93,7 @@ impl Effect {
 
 /// Words that the parser reads as names, but that a model may not declare.
 const RESERVED: &str =
-    "lower upper offset multiplier repeat until then true false typedef struct var export extern static auto";
+    "jacobian lower upper offset multiplier repeat until then true false typedef struct var export extern static auto";
 
 impl Checker {
     pub(crate) fn scoped<T>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {

@@ -132,8 +132,7 @@ impl Checker {
         value: &ast::Expr,
         span: Span,
     ) -> Option<StmtKind> {
-        if operator == Some(Operator::Add)
-            && matches!(&place.kind, ast::ExprKind::Variable(name) if name == "jacobian" && self.binding(name).is_none())
+        if operator == Some(Operator::Add) && matches!(&place.kind, ast::ExprKind::Variable(name) if name == "jacobian")
         {
             self.require(Effect::AddToJacobian, "jacobian +=", span);
             return self.term(value).map(StmtKind::Jacobian);
@@ -180,7 +179,7 @@ impl Checker {
             }
             outer = base;
         }
-        Some(place)
+        if self.context.in_library { Some(place) } else { self.with_settled_indices(place) }
     }
 
     fn tilde(&mut self, tilde: &ast::Tilde, span: Span) -> Option<StmtKind> {

@@ -38,11 +38,18 @@ impl Checker {
         if let Some(&twice) = targets.iter().find(|&&target| !written.insert(target)) {
             return self.fail(span, Fault::UnpackedTwice(name(twice)));
         }
-        let wholes: FxHashSet<_> = targets.iter().map(|&target| self.program.outermost(target)).collect();
+        self.with_settled_indices(place)
+    }
+
+    /// Refuses a place such as `x[x[1]]`, where it is not clear which `x` the index sees.
+    pub(crate) fn with_settled_indices(&mut self, place: Expr) -> Option<Expr> {
+        let wholes: FxHashSet<_> = place.targets().into_iter().map(|target| self.program.outermost(target)).collect();
         let mut read = Vec::new();
         mentioned(&place, false, &mut read);
         match read.into_iter().map(|id| self.program.outermost(id)).find(|id| wholes.contains(id)) {
-            Some(both) => self.fail(span, Fault::UnpackedIndex(name(both))),
+            Some(both) => {
+                self.fail(place.span, Fault::IndexedByItself(self.program.variables[both.0 as usize].name.clone()))
+            }
             None => Some(place),
         }
     }

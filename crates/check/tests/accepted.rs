@@ -149,7 +149,7 @@ fn a_replacement_leaves_the_library_alone() {
 
 #[test]
 fn a_variable_may_share_a_name_with_the_library() {
-    let program = program("transformed data { real sum = sum({1.5}), jacobian = 0; jacobian += sum; }");
+    let program = program("transformed data { real sum = sum({1.5}), exp = 0; exp += sum; }");
     assert!(matches!(program.transformed_data[2].kind, StmtKind::Assign { .. }));
 }
 

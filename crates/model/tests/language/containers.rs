@@ -37,7 +37,7 @@ fn the_right_side_is_complete_before_any_write() {
     check_vector("result = result / result[2];", &[0.5, 1.0, 1.5, 2.0]);
     check_vector("result[2:4] = either(result[1] > 0, result, -result)[1:3];", &[1.0, 1.0, 2.0, 3.0]);
     check("", "matrix[2, 2]", "matrix[2, 2] result = [[1, 2], [3, 4]]; result = result';", &[1.0, 2.0, 3.0, 4.0]);
-    check("", "array[3] int", "array[3] int result = {2, 3, 1}; result[result] = {7, 8, 9};", &[9.0, 7.0, 8.0]);
+    check("", "array[3] int", "array[3] int at = {2, 3, 1}, result; result[at] = {7, 8, 9};", &[9.0, 7.0, 8.0]);
 }
 
 #[test]
