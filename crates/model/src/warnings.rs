@@ -6,7 +6,8 @@ use ppl_grammar::{Diagnostic, Sources, Span};
 use rustc_hash::FxHashSet;
 
 pub fn find(program: &Program, sources: &Sources) -> Vec<Diagnostic> {
-    let mut search = Search { program, sources, varying: FxHashSet::default(), warnings: Vec::new() };
+    let mut search =
+        Search { program, sources, varying: FxHashSet::default(), causes: FxHashSet::default(), warnings: Vec::new() };
     for stmt in &program.parameters {
         if let StmtKind::Declare(declaration) = &stmt.kind {
             search.varying.insert(declaration.variable);
@@ -22,6 +23,8 @@ struct Search<'p> {
     sources: &'p Sources,
     /// The variables seen to depend on a parameter.
     varying: FxHashSet<VariableId>,
+    /// Each gets one warning.
+    causes: FxHashSet<Span>,
     warnings: Vec<Diagnostic>,
 }
 
@@ -88,7 +91,7 @@ impl Search<'_> {
             (Some(condition), _) => (condition, "this depends on a parameter"),
             (None, None) => return,
         };
-        if self.warnings.iter().all(|warning| warning.labels[1].span != cause) {
+        if self.causes.insert(cause) {
             let warning = Lint::DroppedConstants
                 .warning("Stan may give another posterior for this model, as it drops constants here")
                 .at(span, "ppl keeps this density's normalising constant")

@@ -116,6 +116,17 @@ fn a_variable_is_assigned_before_it_is_read() {
 }
 
 #[test]
+fn tuples_are_followed() {
+    check_model("tuple(real, real<lower=0>) p;", "y ~ normal(p.1, p.2);", &["no-prior p"]);
+    check_model("tuple(real, real) p;", "real a, b; (a, b) = p; [a, b] ~ std_normal();", &[]);
+}
+
+#[test]
+fn a_constant_that_stan_drops_under_a_branch_is_marked() {
+    check_model("real m;", "if (m > 0) m ~ normal(0, 2);", &["dropped-constants m ~ normal(0, 2);"]);
+}
+
+#[test]
 fn deprecated_forms_are_marked() {
     let function = "real add_lp(real v) { target += -v * v; return v; }";
     check(function, "parameters { real u; } transformed parameters { real v = add_lp(u); }", &["deprecated add_lp"]);
