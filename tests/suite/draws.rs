@@ -14,7 +14,11 @@ const CRITICAL_VALUE: f64 = 2.35;
 
 #[test]
 fn draws_follow_their_distributions() {
-    check_all(DRAWS.lines(), |line| {
+    check_draws(DRAWS);
+}
+
+pub fn check_draws(table: &str) {
+    check_all(table.lines(), |line| {
         let (draw, log_cdf) = line.split_once('\t').unwrap();
         let statistic = statistic(&uniform_if_right(draw, log_cdf).map_err(|fault| format!("{draw}: {fault}"))?);
         (statistic < CRITICAL_VALUE).then_some(()).ok_or(format!("{draw}: the statistic is {statistic}"))

@@ -33,7 +33,7 @@ pub fn check_table(table: &'static str, compare: Comparison) {
 
 #[test]
 fn every_distribution_function_has_true_values() {
-    let tables = [VALUES, crate::scalars::VALUES, crate::draws::DRAWS].concat();
+    let tables = [VALUES, crate::scalars::VALUES, crate::multivariate::VALUES, crate::draws::DRAWS].concat();
     let called: Vec<&str> = tables.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
     let names = ppl_stdlib::FUNCTIONS.iter().map(|function| function.name);
     let suffixes = ["_lpdf", "_lpmf", "_lcdf", "_lccdf", "_rng"];

@@ -21,7 +21,7 @@ fn values_and_slopes_have_relative_accuracy_in_every_way() {
 
 /// The value and each slope are held to their own size, however small. The exception is a slope that would move the
 /// value by under 1e-5 of itself over a step of 1, or of the argument's size if that is more. It counts as that large.
-fn compare_relatively(actual: &Outcome, expected: &Outcome, point: &[f64]) -> Result<(), String> {
+pub fn compare_relatively(actual: &Outcome, expected: &Outcome, point: &[f64]) -> Result<(), String> {
     let (Ok((value, slopes)), Ok((true_value, true_slopes))) = (actual, expected) else {
         return compare(actual, expected, 0.0, 0.0);
     };

@@ -82,13 +82,8 @@ impl<'m> Ways<'m> {
         self.plan.as_ref().map(|plans| &plans.plan)
     }
 
-    /// Interprets the program as written, with no derivatives.
     pub fn log_density(&self, position: &[f64]) -> Result<f64, Stop> {
-        let (lowered, globals) = self.model.ir();
-        let mut density = [0.0];
-        let mut interpreter = Interpreter::new(&lowered.module, globals.to_vec());
-        interpreter.run(lowered.log_density, &[position], &mut [&mut density]).map_err(|report| report.stop)?;
-        Ok(density[0])
+        log_density(self.model, position)
     }
 }
 
@@ -100,6 +95,15 @@ impl Way {
                 .as_ref()
                 .is_ok_and(|(density, gradient)| !gradient.iter().chain([density]).all(|x| x.is_finite()))
     }
+}
+
+/// Interprets the program as written, with no derivatives.
+pub fn log_density(model: &Model, position: &[f64]) -> Result<f64, Stop> {
+    let (lowered, globals) = model.ir();
+    let mut density = [0.0];
+    let mut interpreter = Interpreter::new(&lowered.module, globals.to_vec());
+    interpreter.run(lowered.log_density, &[position], &mut [&mut density]).map_err(|report| report.stop)?;
+    Ok(density[0])
 }
 
 pub fn specialised(model: &Model) -> Result<Specialised, Refusal> {

@@ -4,7 +4,8 @@ A line of library.tsv is an expression in a, b, c and d, their values, the resul
 what a transform adds to the Jacobian, and is `reject` for a domain error.
 scalars.tsv has the same form, and is held to a tighter tolerance. Its lines are slow to work out, so those that it
 already has are kept: after changing a formula, delete its lines.
-A line of draws.tsv is a random draw and the log CDF at x that it follows.
+matrices.tsv and multivariate.tsv have that form too.
+A line of draws.tsv or multivariate_draws.tsv is a random draw and the log CDF at x that it follows.
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,8 @@ from pathlib import Path
 import distributions
 import draws
 import functions
+import matrices
+import multivariate
 import special
 import univariate
 from cases import Case, Point, Real, slopes
@@ -27,7 +30,10 @@ def main() -> None:
     lines = [line for case in chain(distributions.cases(), functions.cases()) for line in lines_of(case)]
     (folder / "library.tsv").write_text("".join(lines))
     update(folder / "scalars.tsv", chain(univariate.cases(), special.cases()))
-    (folder / "draws.tsv").write_text("".join(f"{draw}\t{log_cdf}\n" for draw, log_cdf in draws.cases()))
+    for name, cases in [("matrices", matrices.cases()), ("multivariate", multivariate.cases())]:
+        (folder / f"{name}.tsv").write_text("".join(line for case in cases for line in lines_of(case)))
+    for name, laws in [("draws", draws.cases()), ("multivariate_draws", multivariate.draws())]:
+        (folder / f"{name}.tsv").write_text("".join(f"{draw}\t{log_cdf}\n" for draw, log_cdf in laws))
 
 
 def update(table: Path, cases: Iterable[Case]) -> None:

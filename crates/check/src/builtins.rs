@@ -73,7 +73,7 @@ pub fn signatures(name: &str, arguments: &[Type]) -> Vec<Signature> {
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     let intrinsics = SCALAR_INTRINSICS.iter().map(|row| row.0).chain(CONTAINER_INTRINSICS.iter().map(|row| row.0));
-    intrinsics.chain(PRIMITIVES.iter().map(|primitive| primitive.name))
+    intrinsics.chain(["to_complex"]).chain(PRIMITIVES.iter().map(|primitive| primitive.name))
 }
 
 fn container_signature(intrinsic: Intrinsic, arguments: &[Type]) -> (Vec<Type>, Type) {

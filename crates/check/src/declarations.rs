@@ -15,6 +15,7 @@ struct Pattern {
     sizes: Vec<Expr>,
     constraint: Constraint,
     transform: Option<FunctionId>,
+    inverse: Option<FunctionId>,
     /// One for each part of a tuple or of a complex type.
     parts: Vec<Pattern>,
 }
@@ -69,7 +70,7 @@ impl Checker {
 
     /// Declares the variable, or else its innermost parts. `outer` holds the sizes of the arrays of tuples around it.
     fn declare_parts(&self, variable: VariableId, pattern: Pattern, outer: &[Expr], all: &mut Vec<Declaration>) {
-        let Pattern { mut sizes, constraint, transform, parts } = pattern;
+        let Pattern { mut sizes, constraint, transform, inverse, parts } = pattern;
         sizes.splice(..0, outer.iter().cloned());
         if parts.is_empty() {
             return all.push(Declaration {
@@ -77,6 +78,7 @@ impl Checker {
                 sizes,
                 constraint: repeated(constraint, outer),
                 transform,
+                inverse,
                 value: None,
             });
         }
@@ -144,13 +146,17 @@ impl Checker {
         let transform = self.optional(needed, |checker, (name, types)| {
             checker.standard_function(&format!("{name}_jacobian"), types, written.span)
         })?;
+        let inverse = self.optional(needed, |checker, (name, types)| {
+            let types = if types[0] == Type::Real { types } else { std::slice::from_ref(ty.element()) };
+            checker.standard_function(&format!("{name}_unconstrain"), types, written.span)
+        })?;
         let parts = match (&written.element, ty.element()) {
             (Element::Tuple(members), Type::Tuple(types)) => {
                 members.iter().zip(types).map(|(member, ty)| self.pattern(member, ty)).collect::<Option<_>>()?
             }
             _ => vec![Pattern::default(); ty.parts().len()],
         };
-        Some(Pattern { sizes, constraint, transform, parts })
+        Some(Pattern { sizes, constraint, transform, inverse, parts })
     }
 
     fn constraint(&mut self, written: &ast::Type, ty: &Type) -> Option<Constraint> {

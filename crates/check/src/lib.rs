@@ -4,6 +4,7 @@
 
 mod builtins;
 mod calls;
+pub mod catalogue;
 mod complex;
 mod declarations;
 mod error;

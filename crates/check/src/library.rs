@@ -71,6 +71,13 @@ impl Checker {
         Some(self.library.parsed.push_mut(parsed).signature.clone())
     }
 
+    pub(crate) fn library_definition(
+        &mut self,
+        source: &'static ppl_stdlib::Function,
+    ) -> Option<(Rc<Signature>, &ast::Function)> {
+        Some((self.parse_library_function(source)?, &self.library.parsed.last()?.syntax))
+    }
+
     pub(crate) fn reach(&mut self, index: usize) -> FunctionId {
         let Parsed { syntax, signature, reached, .. } = &self.library.parsed[index];
         if let Some(function) = reached {

@@ -14,29 +14,36 @@ pub enum Operation {
     Binary(Operator),
 }
 
-/// The operator that Stan also offers as a function of this name.
+/// The operators that Stan also offers as functions.
+pub static NAMED: &[(&str, Operation)] = &[
+    ("minus", Operation::Unary(UnaryOperator::Minus)),
+    ("plus", Operation::Unary(UnaryOperator::Plus)),
+    ("logical_negation", Operation::Unary(UnaryOperator::Not)),
+    ("add", Operation::Binary(Operator::Add)),
+    ("subtract", Operation::Binary(Operator::Subtract)),
+    ("multiply", Operation::Binary(Operator::Multiply)),
+    ("divide", Operation::Binary(Operator::Divide)),
+    ("modulus", Operation::Binary(Operator::Remainder)),
+    ("elt_multiply", Operation::Binary(Operator::ElementMultiply)),
+    ("elt_divide", Operation::Binary(Operator::ElementDivide)),
+    ("logical_or", Operation::Binary(Operator::Or)),
+    ("logical_and", Operation::Binary(Operator::And)),
+    ("logical_eq", Operation::Binary(Operator::Equal)),
+    ("logical_neq", Operation::Binary(Operator::NotEqual)),
+    ("logical_lt", Operation::Binary(Operator::Less)),
+    ("logical_lte", Operation::Binary(Operator::LessOrEqual)),
+    ("logical_gt", Operation::Binary(Operator::Greater)),
+    ("logical_gte", Operation::Binary(Operator::GreaterOrEqual)),
+];
+
 pub fn named(name: &str, arity: usize) -> Option<Operation> {
-    Some(Operation::Binary(match (name, arity) {
-        ("minus", 1) => return Some(Operation::Unary(UnaryOperator::Minus)),
-        ("plus", 1) => return Some(Operation::Unary(UnaryOperator::Plus)),
-        ("logical_negation", 1) => return Some(Operation::Unary(UnaryOperator::Not)),
-        ("add", 2) => Operator::Add,
-        ("subtract", 2) => Operator::Subtract,
-        ("multiply", 2) => Operator::Multiply,
-        ("divide", 2) => Operator::Divide,
-        ("modulus", 2) => Operator::Remainder,
-        ("elt_multiply", 2) => Operator::ElementMultiply,
-        ("elt_divide", 2) => Operator::ElementDivide,
-        ("logical_or", 2) => Operator::Or,
-        ("logical_and", 2) => Operator::And,
-        ("logical_eq", 2) => Operator::Equal,
-        ("logical_neq", 2) => Operator::NotEqual,
-        ("logical_lt", 2) => Operator::Less,
-        ("logical_lte", 2) => Operator::LessOrEqual,
-        ("logical_gt", 2) => Operator::Greater,
-        ("logical_gte", 2) => Operator::GreaterOrEqual,
-        _ => return None,
-    }))
+    NAMED.iter().find(|(known, operation)| *known == name && operation.arity() == arity).map(|row| row.1)
+}
+
+impl Operation {
+    pub fn arity(self) -> usize {
+        if let Self::Unary(_) = self { 1 } else { 2 }
+    }
 }
 
 impl Checker {

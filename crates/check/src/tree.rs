@@ -158,6 +158,8 @@ pub struct Declaration {
     /// For a constrained parameter, the library's `_jacobian` function from unconstrained values to one element
     /// (bounds, offset and multiplier) or to one vector or matrix.
     pub transform: Option<FunctionId>,
+    /// The `_unconstrain` function that undoes it.
+    pub inverse: Option<FunctionId>,
     pub value: Option<Expr>,
 }
 

@@ -215,7 +215,7 @@ impl<'p> Lowerer<'p> {
     }
 
     /// Reads every global so far. Pruning drops those that go unused.
-    fn load_globals(&mut self) {
+    pub fn load_globals(&mut self) {
         for (number, global) in self.shared.globals.all.clone().into_iter().enumerate() {
             let id = GlobalId(number as u32);
             let to = match global {

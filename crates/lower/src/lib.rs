@@ -14,6 +14,7 @@ mod facts;
 mod function;
 mod higher_order;
 mod index;
+mod inverse;
 mod jumps;
 mod layout;
 mod message;
@@ -40,6 +41,16 @@ pub const MAX_NESTING: usize = 2_000;
 const ENTRY_POINTS: u32 = 4;
 
 pub fn lower(program: &tree::Program, sources: &Sources) -> Result<Lowered, Diagnostic> {
+    lower_with(program, sources, None)
+}
+
+/// The same, with the same globals, but `outputs` is `(values, position, reached)`. `values` holds the parameters that
+/// are given, each by rows. It writes their coordinates in `position`, and the values that those lead to in `reached`.
+pub fn lower_inverse(program: &tree::Program, sources: &Sources, is_given: &[bool]) -> Result<Lowered, Diagnostic> {
+    lower_with(program, sources, Some(is_given))
+}
+
+fn lower_with(program: &tree::Program, sources: &Sources, is_given: Option<&[bool]>) -> Result<Lowered, Diagnostic> {
     let mut shared = Shared::new(program);
     let mut module = Module::default();
 
@@ -56,7 +67,10 @@ pub fn lower(program: &tree::Program, sources: &Sources) -> Result<Lowered, Diag
     let log_density = module.add(lowerer.finish());
 
     let mut lowerer = Lowerer::new(program, sources, &mut shared, "outputs", false);
-    lowerer.outputs();
+    match is_given {
+        Some(is_given) => lowerer.inverse(is_given)?,
+        None => lowerer.outputs(),
+    }
     let outputs = module.add(lowerer.finish());
 
     while let Some(&subroutine) = shared.subroutines.get(module.functions.len() - ENTRY_POINTS as usize) {

@@ -1,6 +1,6 @@
 //! Parameters: from a position in unconstrained space to their values.
 
-use ppl_check::tree::{Constraint, Declaration, Structure, Type};
+use ppl_check::tree::{Constraint, Declaration, FunctionId, Structure, Type};
 use ppl_grammar::Span;
 use ppl_ir::{Buffer, Kind, Label, Op, Reg, Stop};
 
@@ -20,17 +20,8 @@ pub struct FreeShape {
 
 impl<'p> Lowerer<'p> {
     pub fn parameters(&mut self, position: Buffer) {
-        let (block, mut shapes, mut declared) = (&self.program.parameters, Shapes::default(), Vec::new());
-        for (declaration, _) in declarations(block) {
-            let sizes = self.declared_sizes(declaration);
-            let free = self.free_shape(declaration, &sizes);
-            shapes.insert(declaration.variable, (free.sizes, free.by_columns));
-            declared.push(sizes);
-        }
-        let (views, _) = self.lay_out_block(block, (position, Reg::ZERO), &shapes, Layout::Position);
-        for (number, ((declaration, span), (free, sizes))) in
-            declarations(block).zip(views.into_iter().zip(declared)).enumerate()
-        {
+        let parameters = declarations(&self.program.parameters).zip(self.free_values(position));
+        for (number, ((declaration, span), (free, sizes))) in parameters.enumerate() {
             let value = match declaration.transform {
                 _ if sizes.is_empty() => Value::Scalar(self.settled(Kind::Real)),
                 Some(_) => Value::View(self.allocate(&sizes, Kind::Real)),
@@ -42,7 +33,20 @@ impl<'p> Lowerer<'p> {
         }
     }
 
-    fn transform(&mut self, declaration: &'p Declaration, free: View, result: &Value, span: Span) {
+    /// For each declaration, its part of the position and its declared sizes.
+    pub fn free_values(&mut self, position: Buffer) -> Vec<(View, Vec<Reg>)> {
+        let (block, mut shapes, mut declared) = (&self.program.parameters, Shapes::default(), Vec::new());
+        for (declaration, _) in declarations(block) {
+            let sizes = self.declared_sizes(declaration);
+            let free = self.free_shape(declaration, &sizes);
+            shapes.insert(declaration.variable, (free.sizes, free.by_columns));
+            declared.push(sizes);
+        }
+        let (views, _) = self.lay_out_block(block, (position, Reg::ZERO), &shapes, Layout::Position);
+        views.into_iter().zip(declared).collect()
+    }
+
+    pub fn transform(&mut self, declaration: &'p Declaration, free: View, result: &Value, span: Span) {
         let (free, sizes) = (Value::View(free), result.sizes());
         let Some(transform) = declaration.transform else {
             if let Value::Scalar(to) = *result {
@@ -51,24 +55,7 @@ impl<'p> Lowerer<'p> {
             }
             return;
         };
-        let mut mapped = sizes.len();
-        let companions: Vec<Value> = match &declaration.constraint {
-            Constraint::None => Vec::new(),
-            Constraint::Bounds { lower, upper } => {
-                lower.iter().chain(upper).map(|bound| self.companion(bound, declaration, &sizes)).collect()
-            }
-            Constraint::Affine { offset, multiplier } => {
-                Vec::from([(offset, 0.0), (multiplier, 1.0)].map(|(given, default)| match given {
-                    Some(given) => self.companion(given, declaration, &sizes),
-                    None => Value::Scalar(self.builder.real(default)),
-                }))
-            }
-            Constraint::Structured { .. } => {
-                mapped -= self.variable(declaration.variable).ty.element().axes();
-                let wanted = self.function(transform).arguments.len() - 1;
-                sizes[mapped..][..wanted].iter().map(|&size| Value::Scalar(size)).collect()
-            }
-        };
+        let (mapped, companions) = self.companions(declaration, transform, &sizes);
         self.for_each(&sizes[..mapped], &mut |this, indices| {
             let arguments: Vec<Value> =
                 [&free].into_iter().chain(&companions).map(|all| this.entry(all, indices)).collect();
@@ -84,6 +71,34 @@ impl<'p> Lowerer<'p> {
                 }
             }
         });
+    }
+
+    /// The number of axes that a transform or its inverse is mapped over, and its arguments after the first.
+    pub fn companions(
+        &mut self,
+        declaration: &'p Declaration,
+        function: FunctionId,
+        sizes: &[Reg],
+    ) -> (usize, Vec<Value>) {
+        let mut mapped = sizes.len();
+        let companions: Vec<Value> = match &declaration.constraint {
+            Constraint::None => Vec::new(),
+            Constraint::Bounds { lower, upper } => {
+                lower.iter().chain(upper).map(|bound| self.companion(bound, declaration, sizes)).collect()
+            }
+            Constraint::Affine { offset, multiplier } => {
+                Vec::from([(offset, 0.0), (multiplier, 1.0)].map(|(given, default)| match given {
+                    Some(given) => self.companion(given, declaration, sizes),
+                    None => Value::Scalar(self.builder.real(default)),
+                }))
+            }
+            Constraint::Structured { .. } => {
+                mapped -= self.variable(declaration.variable).ty.element().axes();
+                let wanted = self.function(function).arguments.len() - 1;
+                sizes[mapped..][..wanted].iter().map(|&size| Value::Scalar(size)).collect()
+            }
+        };
+        (mapped, companions)
     }
 
     fn require_transform_domains(&mut self, declaration: &Declaration, arguments: &[Value], span: Span) {

@@ -62,7 +62,7 @@ pub struct Options {
 /// A program that has passed the checker.
 pub struct Program {
     sources: Arc<Sources>,
-    tree: tree::Program,
+    tree: Arc<tree::Program>,
 }
 
 impl Program {
@@ -70,7 +70,7 @@ impl Program {
         let (sources, outcome) = with_deep_stack(|| ppl_check::check(path, text));
         let sources = Arc::new(sources);
         match outcome {
-            Ok(tree) => Ok(Program { sources, tree }),
+            Ok(tree) => Ok(Program { sources, tree: Arc::new(tree) }),
             Err(diagnostics) => Err(Error { sources, diagnostics }),
         }
     }
@@ -121,7 +121,7 @@ impl Program {
             }
             let engine = Engine::new(&lowered, &globals, batches).map_err(failed)?;
             let warnings = warnings::find(&self.tree, &self.sources);
-            let mut model = Model::new(self.sources.clone(), lowered, globals, origins, engine, warnings)?;
+            let mut model = Model::new(self, lowered, globals, origins, engine, warnings)?;
             model.terms = terms;
             Ok(model)
         })

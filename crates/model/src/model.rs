@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ppl_check::tree;
 use ppl_grammar::{Diagnostic, Sources};
 use ppl_infer::Density;
 use ppl_ir::{FunctionId, Global, GlobalId, Interpreter, MAX_TAPE_LENGTH, Stop};
@@ -11,10 +12,11 @@ use ppl_math::hierarchy::Hierarchy;
 
 use crate::engine::{Engine, Worker, replay_with_slopes};
 use crate::origins::Origins;
-use crate::{Error, Terms, Variable, with_deep_stack};
+use crate::{Error, Program, Terms, Variable, with_deep_stack};
 
 pub struct Model {
     sources: Arc<Sources>,
+    pub(crate) tree: Arc<tree::Program>,
     lowered: Lowered,
     globals: Vec<Global>,
     origins: Origins,
@@ -26,7 +28,7 @@ pub struct Model {
 
 impl Model {
     pub(crate) fn new(
-        sources: Arc<Sources>,
+        program: &Program,
         lowered: Lowered,
         globals: Vec<Global>,
         origins: Origins,
@@ -34,8 +36,18 @@ impl Model {
         warnings: Vec<Diagnostic>,
     ) -> Result<Self, Error> {
         let variables = lowered.variables.iter().map(|variable| Variable::new(variable, &globals));
-        let model =
-            Self { variables: variables.collect(), sources, lowered, globals, origins, engine, warnings, terms: None };
+        let (sources, tree) = (program.sources.clone(), program.tree.clone());
+        let model = Self {
+            variables: variables.collect(),
+            sources,
+            tree,
+            lowered,
+            globals,
+            origins,
+            engine,
+            warnings,
+            terms: None,
+        };
         if model.engine.is_impossible() {
             // Any point will do, as long as no two of its coordinates tie.
             return Err(model.explain(&(1..=model.dimension()).map(|i| (i as f64).sin()).collect::<Vec<_>>()));

@@ -1,4 +1,4 @@
-//! The variables of the output, and the order of their columns and coordinates.
+//! The variables of the output, and the order of their columns.
 
 use std::fmt::Write as _;
 
@@ -99,19 +99,6 @@ impl Variable {
                 leaf += part.leaves().len();
             }
         }
-    }
-
-    /// The leaf that each coordinate belongs to, for one entry of the `depth` axes around this part.
-    pub(crate) fn coordinate_leaves(&self, depth: usize, mut leaf: usize) -> Vec<usize> {
-        if self.parts.is_empty() || self.coordinates == 0 {
-            return vec![leaf; self.coordinates.checked_div(product(&self.dims[..depth])).unwrap_or(0)];
-        }
-        let mut record = Vec::new();
-        for part in &self.parts {
-            record.extend(part.coordinate_leaves(self.dims.len(), leaf));
-            leaf += part.leaves().len();
-        }
-        record.repeat(product(&self.dims[depth..]))
     }
 }
 

@@ -48,6 +48,20 @@ fn every_transform_is_inverted() {
 }
 
 #[test]
+fn a_long_simplex_with_six_digits_is_accepted_and_a_wrong_one_is_named() {
+    let model = compile("real<lower=0> scale; simplex[3000] shares;");
+    let unconstrain = |scale: f64, first: f64| {
+        let text = format!(r#"{{"scale": {scale}, "shares": [{first}{}]}}"#, ", 0.000333333".repeat(2999));
+        model.unconstrain(Data::from_json(&text).unwrap())
+    };
+    assert!(unconstrain(1.0, 0.000333333).unwrap().iter().all(|coordinate| coordinate.abs() < 1e-9));
+    for (scale, first, name) in [(0.0, 0.000333333, "scale"), (1.0, 0.1, "shares"), (1.0, 0.0, "shares")] {
+        let message = unconstrain(scale, first).unwrap_err().to_string();
+        assert!(message.contains(&format!("`{name}` breaks its constraint")), "{message}");
+    }
+}
+
+#[test]
 fn extreme_values_are_reached_and_missing_ones_left_open() {
     let model = compile("vector<lower=0>[3] scale; real free; real<lower=free> tied; real far;");
     let unconstrain = |text| model.unconstrain(Data::from_json(text).unwrap());
