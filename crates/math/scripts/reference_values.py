@@ -72,7 +72,7 @@ def show_special_functions() -> None:
     show("mills_drop__", lambda x, step: log_mills(x) - log_mills(x + step), points, 90)
     points = list(product([0.01, 1.3, 2.1, 9.0], [0.1, 0.99, 1.2]))
     show("log_wedge__", lambda h, a: mp.log(mp.ncdf(-h) - 2 * owens_t(h, a)), points, 120)
-    show("log_arc__", log_arc, [(0.3, 2.0, 1.5), (-2.0, 6.0, 3.0), (9.0, 1e-9, 40.0), (1.0, 1.0, 40.0)], 50)
+    show("log_arc__", log_arc, [(0.3, 2.0, 1.5), (-2.0, 6.0, 3.0), (9.0, 1e-9, 40.0), (1.0, 1.0, 40.0)], 62)
     points = list(product([0.003, 0.1, 0.249, 0.251, 2.0, 300.0], [1e-12, 0.3, 0.55, 1 - 1e-12]))
     show("log_passage__", log_passage, points, 160)
     points = list(product([0.0, 1.0, -3.0, 40.0], [1e-5, 0.7, 30.0, 500.0]))

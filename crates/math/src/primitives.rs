@@ -108,7 +108,7 @@ table! {
     BESSEL_J "bessel_j__" = joint!(2, bessel::first_kind);
     BESSEL_Y "bessel_y__" = joint!(2, bessel::second_kind);
     BESSEL_K "bessel_k__" = joint!(2, bessel::modified_second_kind);
-    LOG_BESSEL_I "log_bessel_i__" = joint!(2, bessel::log_modified_first_kind).maps(POSITIVE, FINITE);
+    LOG_BESSEL_I "log_bessel_i__" = joint!(2, bessel::log_modified_first_kind);
     LAMBERT_PRINCIPAL "lambert_principal__" = joint!(1, lambert::principal).rises(NON_NEGATIVE, NON_NEGATIVE);
     LAMBERT_LOWER "lambert_lower__" = joint!(1, lambert::lower).maps((-0.367, -f64::MIN_POSITIVE), (-f64::MAX, -1.0));
     // A condition that the specialiser takes to be false. Its plan counts the times that it is true, and `DEFER` then
