@@ -176,11 +176,11 @@ impl Binder<'_> {
             let option = levels::option(variable.name, levels);
             let (need, help) = match meaning {
                 Meaning::Order => {
-                    ("its order matters", format!("list the labels from lowest to highest, as in {option}"))
+                    ("its order matters", format!("add {option}, with the labels put from lowest to highest"))
                 }
-                Meaning::Truth => ("it is 0 or 1", format!("list the label for 0 and then that for 1, as in {option}")),
+                Meaning::Truth => ("it is 0 or 1", format!("add {option}, with the label for 0 put first")),
                 Meaning::Number => {
-                    ("it is a number", format!("write numbers, or list the labels in order, as in {option}"))
+                    ("it is a number", format!("write numbers, or add {option}, with the labels put in order"))
                 }
             };
             let problem = format!("`{}` is text, but in the model {need}", excerpt(&column.labels()[0].text));
@@ -215,7 +215,7 @@ impl Binder<'_> {
             };
             let message = format!("`{}` {problem} `{name}`, but nothing says which label is which", variable.name);
             return Err(Diagnostic::new(message).at(variable.span, "").help(format!(
-                "give it in a table with a column `{name}` of labels, or list the labels in its order, as in {}",
+                "give it in a table with a column `{name}` of labels, or add {}, with the labels put in its order",
                 levels::option(name, levels)
             )));
         }

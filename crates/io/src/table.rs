@@ -4,6 +4,7 @@ mod column;
 mod delimited;
 mod numbers;
 mod parquet;
+mod rows;
 
 use std::fs::File;
 use std::io::Read;
@@ -59,7 +60,7 @@ impl Table {
     pub fn read(self, wanted: &[Wanted]) -> Result<Vec<Result<Column, FileError>>, FileError> {
         let Self { file, headings, body, decimal } = self;
         let mut builders: Vec<Builder> = wanted.iter().copied().map(Builder::new).collect();
-        let mut numbers = Numbers::new(decimal, matches!(&body, Body::Delimited(body) if body.separator == b';'));
+        let mut numbers = Numbers::new(decimal, matches!(&body, Body::Delimited(body) if body.has_semicolons()));
         let rows: Arc<[u32]> = match body {
             Body::Delimited(body) => body.read(&file, &mut builders, &mut numbers)?.into(),
             Body::Parquet(body) => body.read(&file, &mut builders, &mut numbers)?.into(),

@@ -1,13 +1,14 @@
-//! CSV and its relatives, as spreadsheets save them. Rows are numbered as a spreadsheet shows them.
+//! CSV and its relatives, as spreadsheets save them.
 
 use std::cmp::Reverse;
-use std::io::{self, Chain, Cursor, Read};
+use std::io::{Cursor, Read};
 
-use csv::{ByteRecord, Reader, ReaderBuilder};
+use csv::ByteRecord;
 
 use super::column::Builder;
 use super::numbers::{Decimal, Numbers};
 use super::row_error;
+use super::rows::{Row, Rows};
 use crate::{FileError, excerpt};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -17,12 +18,16 @@ const TOTAL_WORDS: [&str; 6] = ["total", "totals", "sum", "summe", "gesamt", "to
 const MEAN_WORDS: [&str; 3] = ["average", "avg", "mean"];
 
 pub(super) struct Delimited {
-    pub separator: u8,
     rows: Rows<Box<dyn Read + Send>>,
+    layout: Layout,
+}
+
+struct Layout {
+    separator: u8,
     header: ByteRecord,
     header_row: u32,
     /// The rows above the header.
-    titles: Vec<(u32, ByteRecord)>,
+    titles: Vec<Row>,
 }
 
 impl Delimited {
@@ -36,40 +41,46 @@ impl Delimited {
     ) -> Result<(Self, Vec<String>), FileError> {
         let (separator, header_row) = find_header(&head, is_wanted, decimal);
         let source: Box<dyn Read + Send> = Box::new(Cursor::new(head).chain(rest));
-        let (mut rows, mut header, mut titles) = (Rows::new(source, separator), ByteRecord::new(), Vec::new());
-        while rows.next(&mut header).map_err(|cause| FileError::unreadable(file, cause))? && rows.row < header_row {
-            titles.push((rows.row, header.clone()));
+        let (mut rows, mut header, mut titles) = (Rows::new(source, separator), Row::default(), Vec::new());
+        while rows.next(&mut header).map_err(|cause| FileError::unreadable(file, cause))? && header.number < header_row
+        {
+            titles.push(std::mem::take(&mut header));
         }
-        let headings = header.iter().map(|cell| String::from_utf8_lossy(cell).trim().into()).collect();
-        Ok((Self { separator, rows, header, header_row, titles }, headings))
+        let headings = header.cells.iter().map(|cell| String::from_utf8_lossy(cell).trim().into()).collect();
+        Ok((Self { rows, layout: Layout { separator, header: header.cells, header_row, titles } }, headings))
+    }
+
+    pub fn has_semicolons(&self) -> bool {
+        self.layout.separator == b';'
     }
 
     /// Gives the number of each row that has data.
-    pub fn read(mut self, file: &str, builders: &mut [Builder], numbers: &mut Numbers) -> Result<Vec<u32>, FileError> {
-        self.check_titles(file, builders)?;
-        let (mut record, mut last, mut rows) = (ByteRecord::new(), ByteRecord::new(), Vec::new());
-        while self.rows.next(&mut record).map_err(|cause| FileError::unreadable(file, cause))? {
-            let (row, previous) = (self.rows.row, rows.last().copied().unwrap_or(self.header_row));
-            if record.iter().all(is_blank) && record.iter().ne([b""]) {
-                continue;
+    pub fn read(self, file: &str, builders: &mut [Builder], numbers: &mut Numbers) -> Result<Vec<u32>, FileError> {
+        let (layout, mut last, mut rows) = (self.layout, ByteRecord::new(), Vec::new());
+        layout.check_titles(file, builders)?;
+        self.rows.for_each(file, |row| {
+            if row.cells.iter().all(is_blank) && row.cells.iter().ne([b""]) {
+                return Ok(());
             }
-            if self.header.len() == 1 && row > previous + 1 {
+            let expected = rows.last().unwrap_or(&layout.header_row) + 1;
+            if layout.header.len() == 1 && row.number > expected {
                 // With no other cell beside it, an empty cell is written as a blank line.
                 builders.iter_mut().for_each(|builder| builder.push(b"", numbers));
-                rows.push(previous + 1);
+                rows.push(expected);
             }
-            if self.rows.has_line_break {
-                self.check_quotes(file, &record)?;
+            if row.has_line_break {
+                layout.check_quotes(file, row)?;
             }
-            if record.len() != self.header.len() || record.len() != last.len() {
-                self.check_width(file, &record, rows.last().map(|&row| (row, last.len())))?;
+            if row.cells.len() != layout.header.len() || row.cells.len() != last.len() {
+                layout.check_width(file, row, rows.last().map(|&row| (row, last.len())))?;
             }
             for builder in &mut *builders {
-                builder.push(record.get(builder.wanted.column).unwrap_or_default(), numbers);
+                builder.push(row.cells.get(builder.wanted.column).unwrap_or_default(), numbers);
             }
-            rows.push(row);
-            std::mem::swap(&mut record, &mut last);
-        }
+            rows.push(row.number);
+            std::mem::swap(&mut row.cells, &mut last);
+            Ok(())
+        })?;
         match rows.last() {
             Some(&row) if is_summary(&last, builders) => {
                 Err(row_error(file, row, "this row holds the totals or means of those above it").help("delete it"))
@@ -77,26 +88,28 @@ impl Delimited {
             _ => Ok(rows),
         }
     }
+}
 
+impl Layout {
     fn check_titles(&self, file: &str, builders: &[Builder]) -> Result<(), FileError> {
-        for (row, title) in self.titles.iter().filter(|(_, title)| title.len() == self.header.len()) {
-            let mut cells = builders.iter().map(|builder| &title[builder.wanted.column]);
+        for title in self.titles.iter().filter(|title| title.cells.len() == self.header.len()) {
+            let mut cells = builders.iter().map(|builder| &title.cells[builder.wanted.column]);
             if !cells.clone().any(is_blank) && cells.any(is_number) {
                 let problem = format!("this looks like data, but the header is below it, in row {}", self.header_row);
-                return Err(row_error(file, *row, problem).help("move it below the header, or delete it"));
+                return Err(row_error(file, title.number, problem).help("move it below the header, or delete it"));
             }
         }
         Ok(())
     }
 
     /// A row may differ from the header by blank cells at its end, but only if every row does: else it has shifted.
-    fn check_width(&self, file: &str, record: &ByteRecord, above: Option<(u32, usize)>) -> Result<(), FileError> {
-        let width = self.header.len();
+    fn check_width(&self, file: &str, own: &Row, above: Option<(u32, usize)>) -> Result<(), FileError> {
+        let (record, width) = (&own.cells, self.header.len());
         let (row, length) = match above {
-            Some((_, length)) if length != record.len() && record.len() != width => (self.rows.row, record.len()),
+            Some((_, length)) if length != record.len() && record.len() != width => (own.number, record.len()),
             Some((row, length)) if length != record.len() => (row, length),
             _ if record.iter().skip(width).chain(self.header.iter().skip(record.len())).all(is_blank) => return Ok(()),
-            _ => (self.rows.row, record.len()),
+            _ => (own.number, record.len()),
         };
         let cells = if length == 1 { "1 cell".into() } else { format!("{length} cells") };
         let problem = format!("the row has {cells}, but the header, in row {}, has {width}", self.header_row);
@@ -111,15 +124,15 @@ impl Delimited {
     }
 
     /// A stray quote takes the rows after it into one cell, with nothing else amiss.
-    fn check_quotes(&self, file: &str, record: &ByteRecord) -> Result<(), FileError> {
+    fn check_quotes(&self, file: &str, own: &Row) -> Result<(), FileError> {
         let last_column = self.header.len() - 1;
-        for (column, cell) in record.iter().enumerate() {
+        for (column, cell) in own.cells.iter().enumerate() {
             let lines = cell.split(|&byte| byte == b'\n').enumerate().filter(|(i, line)| *i == 0 || !is_blank(line));
             let mut counts = lines.map(|(_, line)| memchr::memchr_iter(self.separator, line).count());
             if counts.next() == last_column.checked_sub(column) && counts.next().is_some_and(|next| next >= column) {
                 let heading = excerpt(&String::from_utf8_lossy(self.header.get(column).unwrap_or_default()));
                 let problem = format!("a quote in column `{heading}` is not closed, so the cell takes in the next row");
-                return Err(row_error(file, self.rows.row, problem).help("close the quote, or remove the line break"));
+                return Err(row_error(file, own.number, problem).help("close the quote, or remove the line break"));
             }
         }
         Ok(())
@@ -132,17 +145,17 @@ fn find_header(head: &[u8], is_wanted: &dyn Fn(&str) -> bool, decimal: Option<De
     separators.rotate_left(usize::from(decimal == Some(Decimal::Comma)));
     let mut best = None;
     for separator in separators {
-        let (mut rows, mut record) = (Rows::new(head, separator), ByteRecord::new());
+        let (mut rows, mut row) = (Rows::new(head, separator), Row::default());
         for _ in 0..HEADER_ROWS {
-            if !rows.next(&mut record).unwrap_or_default() {
+            if !rows.next(&mut row).unwrap_or_default() {
                 break;
             }
-            let words: Vec<&[u8]> = record.iter().filter(|cell| !is_blank(cell) && !is_number(cell)).collect();
+            let words: Vec<&[u8]> = row.cells.iter().filter(|cell| !is_blank(cell) && !is_number(cell)).collect();
             let mut wanted: Vec<_> =
                 words.iter().filter(|word| is_wanted(String::from_utf8_lossy(word).trim())).collect();
             wanted.sort_unstable();
             wanted.dedup();
-            let merit = (wanted.len(), words.len(), record.len(), Reverse(rows.row));
+            let merit = (wanted.len(), words.len(), row.cells.len(), Reverse(row.number));
             if best.is_none_or(|(best, _)| merit > best) {
                 best = Some((merit, separator));
             }
@@ -175,65 +188,4 @@ fn is_blank(cell: &[u8]) -> bool {
 /// `nan` and `true` could be headings.
 fn is_number(cell: &[u8]) -> bool {
     cell.iter().any(u8::is_ascii_digit) && Numbers::new(None, false).parse(cell, (0, 0)).is_some()
-}
-
-/// Records with their row numbers. The CSV reader passes over empty lines, but counts them.
-struct Rows<R> {
-    reader: Reader<LineEnds<Chain<R, &'static [u8]>>>,
-    /// These two are about the latest record.
-    row: u32,
-    has_line_break: bool,
-    /// The line breaks inside cells so far.
-    inner_breaks: u64,
-}
-
-impl<R: Read> Rows<R> {
-    fn new(source: R, separator: u8) -> Self {
-        let source = LineEnds { source: source.chain(&b"\n"[..]), is_after_return: false };
-        let mut builder = ReaderBuilder::new();
-        builder.has_headers(false).flexible(true).delimiter(separator).buffer_capacity(1 << 16);
-        Self { reader: builder.from_reader(source), row: 0, has_line_break: false, inner_breaks: 0 }
-    }
-
-    fn next(&mut self, record: &mut ByteRecord) -> csv::Result<bool> {
-        let (start, found) = (self.reader.position().line(), self.reader.read_byte_record(record)?);
-        let end = self.reader.position().line();
-        let breaks = if end > start + 1 { memchr::memchr_iter(b'\n', record.as_slice()).count() } else { 0 };
-        self.inner_breaks += breaks as u64;
-        // A quote that is never closed also takes in the last line end.
-        self.row = ((end - 1 - self.inner_breaks) as u32).max(self.row + 1);
-        self.has_line_break = breaks > 0;
-        Ok(found)
-    }
-}
-
-/// Turns the line ends of Windows and of old Macs into `\n`, the only kind that the CSV reader counts.
-struct LineEnds<R> {
-    source: R,
-    is_after_return: bool,
-}
-
-impl<R: Read> Read for LineEnds<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let length = self.source.read(buffer)?;
-            let (mut from, mut to) = (0, 0);
-            while from < length {
-                from += usize::from(self.is_after_return && buffer[from] == b'\n');
-                let found = memchr::memchr(b'\r', &buffer[from..length]);
-                let end = found.map_or(length, |offset| from + offset + 1);
-                if from != to {
-                    buffer.copy_within(from..end, to);
-                }
-                (from, to, self.is_after_return) = (end, to + end - from, found.is_some());
-                if self.is_after_return {
-                    buffer[to - 1] = b'\n';
-                }
-            }
-            // Nothing read would mean the end.
-            if to > 0 || length == 0 {
-                return Ok(to);
-            }
-        }
-    }
 }
