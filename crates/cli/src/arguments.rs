@@ -10,6 +10,8 @@ use ppl_model::Stage;
 use ppl_stats::{Interval, IntervalKind};
 
 use crate::approximate::arguments::{LaplaceArguments, OptimizeArguments, ViArguments};
+use crate::build::BuildArguments;
+use crate::cmdstan::CmdStanArguments;
 use crate::data_arguments::DataArguments;
 use crate::merge::MergeArguments;
 use crate::new_fit::FitArguments;
@@ -48,6 +50,11 @@ pub enum Command {
     Profile(ModelArguments),
     /// Print one stage of the compiler's work
     Compile(CompileArguments),
+    /// Make an executable that takes CmdStan's command line, for CmdStanPy and cmdstanr
+    Build(BuildArguments),
+    /// What such an executable calls
+    #[command(hide = true)]
+    Cmdstan(CmdStanArguments),
     /// Print the script that makes a shell complete ppl's commands
     Completions { shell: clap_complete::Shell },
 }
@@ -232,7 +239,7 @@ impl Command {
 }
 
 /// Chains differ in length, so sharing cores finishes sooner than queueing for them.
-fn threads_for(chains: usize) -> usize {
+pub fn threads_for(chains: usize) -> usize {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     chains.clamp(cores, 2 * cores)
 }

@@ -11,7 +11,7 @@ use ppl_model::Program;
 use crate::arguments::ModelArguments;
 use crate::failure::Failure;
 
-const MAX_MODEL_MEBIBYTES: u64 = ppl_model::SOURCE_BYTES as u64 >> 20;
+pub const MAX_MODEL_MEBIBYTES: u64 = ppl_model::SOURCE_BYTES as u64 >> 20;
 pub const MAX_JSON_MEBIBYTES: u64 = 2048;
 
 pub struct Inputs {

@@ -2,7 +2,9 @@
 
 mod approximate;
 mod arguments;
+mod build;
 mod check;
+mod cmdstan;
 mod data_arguments;
 mod failure;
 mod format;
@@ -41,17 +43,18 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    let outcome = match rayon::ThreadPoolBuilder::new().num_threads(command.threads()).stack_size(STACK_BYTES).build() {
-        Ok(pool) => pool.install(|| run(&command)),
-        Err(error) => Err(Failure::new(format!("cannot start {} threads: {error}", command.threads()))),
-    };
-    match outcome {
+    match in_pool(command.threads(), || run(&command)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             render::errors(&failure.sources, &failure.diagnostics);
             ExitCode::FAILURE
         }
     }
+}
+
+fn in_pool(threads: usize, work: impl FnOnce() -> Result<(), Failure> + Send) -> Result<(), Failure> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
+    pool.map_err(|error| Failure::new(format!("cannot start {threads} threads: {error}")))?.install(work)
 }
 
 fn run(command: &Command) -> Result<(), Failure> {
@@ -68,6 +71,8 @@ fn run(command: &Command) -> Result<(), Failure> {
         Command::LogDensity(arguments) => log_density::run(arguments),
         Command::Profile(arguments) => profile::run(arguments),
         Command::Compile(arguments) => compile(arguments),
+        Command::Build(arguments) => build::run(arguments),
+        Command::Cmdstan(arguments) => cmdstan::run(arguments),
         Command::Completions { shell } => completions(*shell),
     }
 }

@@ -79,6 +79,12 @@ pub struct Columns {
 }
 
 impl Columns {
+    /// `names` end with every column of the model.
+    pub fn all(names: Vec<String>, model: &Model) -> Self {
+        let outputs = model.variables().iter().map(|variable| variable.length()).sum();
+        Self { names, outputs, kept: std::iter::once(0..outputs).collect() }
+    }
+
     /// Appends the saved values of one draw to `rows`.
     pub fn push_row(&self, own: &[f64], outputs: &[f64], rows: &mut Vec<f64>) {
         rows.extend_from_slice(own);

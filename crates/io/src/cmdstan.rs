@@ -49,10 +49,15 @@ impl CmdStanConfig {
         Self { model, root, notes: vec![("ppl_version", env!("CARGO_PKG_VERSION").into())] }
     }
 
+    /// The arguments that ppl takes, with their defaults.
+    pub fn help() -> String {
+        GRAMMAR.lines().filter(|line| !line.ends_with('!')).map(|line| line.replace(" : ", " = ") + "\n").collect()
+    }
+
     /// Takes the words of a command line. Each belongs to the innermost open group that has it.
     pub fn read(&mut self, words: &[String]) -> Result<(), String> {
-        let mut words = words.iter().map(|word| word.split_once('=').map_or((&**word, None), |(a, b)| (a, Some(b))));
-        let mut words = words.by_ref().peekable();
+        let mut words =
+            words.iter().map(|word| word.split_once('=').map_or((&**word, None), |(a, b)| (a, Some(b)))).peekable();
         self.root.take(&mut words)?;
         match words.next() {
             Some((name, _)) => Err(format!("`{name}` is either mistyped or misplaced")),

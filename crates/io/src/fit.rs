@@ -55,6 +55,15 @@ impl Fit {
 
     /// Opens files of Stan CSV, at least one, as the chains of a fit. Warmup is left out.
     pub fn import(paths: &[PathBuf]) -> Result<Self, FitError> {
+        Self::import_rows(paths, true)
+    }
+
+    /// Opens one file of Stan CSV, with any rows that come before its draws.
+    pub fn import_every_row(path: &Path) -> Result<Self, FitError> {
+        Self::import_rows(&[path.into()], false)
+    }
+
+    fn import_rows(paths: &[PathBuf], only_draws: bool) -> Result<Self, FitError> {
         let (mut chains, mut first, mut wanted) = (Vec::new(), None, 0usize);
         for path in paths {
             let mut lines = Lines::open(path)?;
@@ -68,7 +77,7 @@ impl Fit {
                 return Err(FitError::Mismatch { first: paths[0].clone(), other: path.clone(), difference });
             }
             wanted = wanted.saturating_add(expected.unwrap_or_default());
-            chains.push_mut(ChainReader::new(path.clone(), Format::Csv)).skipped = skipped;
+            chains.push_mut(ChainReader::new(path.clone(), Format::Csv)).skipped = if only_draws { skipped } else { 0 };
         }
         let (mut run, columns) = first.expect("there is at least one path");
         let (chains, saved) = even_out(chains, &mut run)?;
@@ -121,11 +130,11 @@ impl Fit {
     }
 
     /// Hands `visit` each row of the chain numbered `index`, from 0.
-    pub fn scan(
+    pub fn scan<E: From<FitError>>(
         &mut self,
         index: usize,
-        mut visit: impl FnMut(&[f64]) -> Result<(), FitError>,
-    ) -> Result<(), FitError> {
+        mut visit: impl FnMut(&[f64]) -> Result<(), E>,
+    ) -> Result<(), E> {
         self.chains[index].scan(&self.columns, 0..self.columns.len(), self.run.settings.draws, &mut visit)
     }
 }
@@ -179,13 +188,14 @@ pub(crate) fn read_run(folder: &Path) -> Result<Run, FitError> {
         serde_json::from_slice::<crate::Outcome>(&bytes).map_err(invalid)?;
     }
     let run: Run = serde_json::from_slice(&bytes).map_err(invalid)?;
-    let outside = run.input_files().find(|name| !is_inside(name));
+    let outside = run.input_files().find(|name| !stays_inside(name.as_ref()));
     match outside {
         Some(name) => Err(FitError::damaged(&path, format!("it lists `{name}`, which is outside the fit"))),
         None => Ok(run),
     }
 }
 
-fn is_inside(name: &str) -> bool {
-    Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_)))
+/// Whether a relative path cannot lead out of its folder.
+pub fn stays_inside(path: &Path) -> bool {
+    path.components().all(|part| matches!(part, std::path::Component::Normal(_)))
 }

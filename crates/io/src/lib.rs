@@ -20,10 +20,10 @@ pub use chain::{ChainWriter, SAMPLER_COLUMNS};
 pub use cmdstan::{CMDSTAN_VERSION, CmdStanConfig};
 pub use data::{Array, Data, DataError, DataFile, FileError, MAX_VALUES, Malformed, Origin};
 pub use error::FitError;
-pub use fit::{Block, Fit};
+pub use fit::{Block, Fit, stays_inside};
 pub use folder::Destination;
 pub use labels::Labels;
-pub use new_fit::{Inputs, NewFit};
+pub use new_fit::{Inputs, NewFit, place_sources};
 pub use run::{
     Declaration, FORMAT_VERSION, Format, MAX_CHAINS, Method, NutsSettings, Outcome, Restart, Run, RunSettings,
     Shortfall, StoredSource, Timings, Tuning, Verdict,

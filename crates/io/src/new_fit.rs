@@ -199,7 +199,7 @@ impl NewFit {
         let convert = |index| {
             let mut source = ChainReader::new(self.chain_path(index, Format::Csv), Format::Csv);
             let names = source.header()?;
-            write_parquet(&self.chain_path(index, Format::Parquet), &mut source, &names, draws)
+            write_parquet(&self.chain_path(index, Format::Parquet), &mut source, &names, draws, self.is_kept())
         };
         if format == Format::Csv {
             (0..chains).try_for_each(seal)?;
@@ -263,7 +263,7 @@ fn settle(claim: &mut Claim) -> Result<(), FitError> {
 }
 
 /// Lays the sources out as they lie beneath their common folder, so that relative includes still resolve.
-fn place_sources(sources: &[(&Path, &str)]) -> Result<Vec<StoredSource>, FitError> {
+pub fn place_sources(sources: &[(&Path, &str)]) -> Result<Vec<StoredSource>, FitError> {
     let paths = sources.iter().map(|(path, _)| names_from_root(path)).collect::<Result<Vec<_>, _>>()?;
     let shared = |names: &Vec<String>| {
         let folders = &names[..names.len().saturating_sub(1)];

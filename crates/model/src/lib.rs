@@ -1,15 +1,7 @@
 //! The ppl compiler as a library: from source and data to a native gradient.
 //!
 //! ```
-//! use ppl_infer::Density;
-//!
-//! let text = "data { real y; } parameters { real mu; } model { y ~ normal(mu, 1); }";
-//! let program = ppl_model::Program::check("mean.model".as_ref(), text.into())?;
-//! let model = program.compile(ppl_io::Data::from_json(r#"{"y": 2}"#)?, 1)?;
-//! let mut gradient = [0.0];
-//! model.evaluator().evaluate(&[0.5], &mut gradient)?;
-//! assert_eq!(gradient, [1.5]);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+#![doc = include_str!("../examples/fit.rs")]
 //! ```
 
 mod batches;
@@ -22,6 +14,7 @@ mod model;
 mod objective;
 mod origins;
 mod profile;
+mod quantities;
 mod terms;
 mod transform;
 mod unconstrain;

@@ -1,5 +1,7 @@
 //! Fits as files: interrupted, resumed, merged, in either format, and from CmdStan.
 
+mod executables;
+
 use std::fs::{self, File};
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -274,6 +276,19 @@ fn labels_stay_text_in_csv() {
     let table = folder.run(0, "summary fit --csv");
     assert!(table.contains("\n\"a[=1+1]\",") && table.contains("\n\"a[b\"\",@x]\","), "{table}");
     assert!(folder.rows("fit/chain-1.csv")[0].ends_with("energy__,a.1,a.2"));
+}
+
+/// These files must stay readable for as long as the format's version is 1.
+#[test]
+fn stored_fits_of_version_1_are_read() {
+    let folder = Folder::new();
+    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fits/version-1");
+    let output = folder.command("merge csv parquet -o").arg(folder.path("fit")).current_dir(stored).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let summary = folder.json("summary fit --json --variables a[south]");
+    // The means of the two files, as pandas gives them.
+    assert_near(&summary["variables"]["a.2"]["mean"], (2.2097817844401897 + 1.8126956205579279) / 2.0, 1e-14);
+    assert_eq!(json!([summary["chains"], summary["draws"], summary["labels"]]), json!([2, 5, {"a.2": "a[south]"}]));
 }
 
 #[test]

@@ -11,13 +11,13 @@ use crate::FitError;
 use crate::error::failed_to;
 
 /// Gives the number of rows.
-pub fn scan(
+pub fn scan<E: From<FitError>>(
     chain: &mut ChainReader,
     names: &[String],
     columns: Range<usize>,
     draws: usize,
-    visit: Visit,
-) -> Result<usize, FitError> {
+    visit: Visit<E>,
+) -> Result<usize, E> {
     let mut lines = Lines::open(&chain.path)?;
     lines.skip(1 + chain.skipped)?;
     let (mut values, mut rows) = (Vec::new(), 0);
@@ -26,7 +26,7 @@ pub fn scan(
         let mut cursor = chain.cursors.get(rows).copied().unwrap_or_default();
         values.clear();
         if let Err(problem) = read_cells(line, &mut cursor, names, columns.clone(), &mut values) {
-            return Err(FitError::damaged(&chain.path, format!("line {} {problem}", lines.number)));
+            return Err(FitError::damaged(&chain.path, format!("line {} {problem}", lines.number)).into());
         }
         if let Some(kept) = chain.cursors.get_mut(rows) {
             *kept = cursor;
@@ -37,7 +37,7 @@ pub fn scan(
         rows += 1;
     }
     if lines.is_cut_short {
-        return Err(FitError::damaged(&chain.path, format!("line {} is cut short", lines.number)));
+        return Err(FitError::damaged(&chain.path, format!("line {} is cut short", lines.number)).into());
     }
     Ok(rows)
 }

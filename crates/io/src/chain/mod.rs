@@ -39,7 +39,7 @@ impl ChainReader {
     /// A row-major table of some columns. Each call must start where the one before ended.
     pub fn read(&mut self, names: &[String], columns: Range<usize>, draws: usize) -> Result<Vec<f64>, FitError> {
         let mut values = Vec::new();
-        self.scan(names, columns, draws, &mut |row| {
+        self.scan::<FitError>(names, columns, draws, &mut |row| {
             values.extend_from_slice(row);
             Ok(())
         })?;
@@ -47,13 +47,13 @@ impl ChainReader {
     }
 
     /// As [`Self::read`], a row at a time.
-    pub fn scan(
+    pub fn scan<E: From<FitError>>(
         &mut self,
         names: &[String],
         columns: Range<usize>,
         draws: usize,
-        visit: Visit,
-    ) -> Result<(), FitError> {
+        visit: Visit<E>,
+    ) -> Result<(), E> {
         let rows = match self.format {
             Format::Csv => csv_reader::scan(self, names, columns, draws, visit)?,
             Format::Parquet => parquet::scan(&self.path, columns, visit)?,
@@ -61,9 +61,9 @@ impl ChainReader {
         if rows == draws {
             Ok(())
         } else {
-            Err(FitError::damaged(&self.path, format!("it has {rows} draws, but `run.json` says {draws}")))
+            Err(FitError::damaged(&self.path, format!("it has {rows} draws, but `run.json` says {draws}")).into())
         }
     }
 }
 
-pub(crate) type Visit<'a> = &'a mut dyn FnMut(&[f64]) -> Result<(), FitError>;
+pub(crate) type Visit<'a, E> = &'a mut dyn FnMut(&[f64]) -> Result<(), E>;

@@ -22,8 +22,14 @@ use crate::error::failed_to;
 /// The values in a row group, which is held whole.
 const GROUP_VALUES: usize = 8 << 20;
 
-/// Copies a chain to `path`.
-pub fn write(path: &Path, source: &mut ChainReader, names: &[String], draws: usize) -> Result<(), FitError> {
+/// Copies a chain to `path`. A `durable` copy waits for the disk.
+pub fn write(
+    path: &Path,
+    source: &mut ChainReader,
+    names: &[String],
+    draws: usize,
+    durable: bool,
+) -> Result<(), FitError> {
     let failed = |error| failed_to("write", path)(io_error(error));
     let file = File::create(path).map_err(failed_to("create", path))?;
     let mut writer = new_writer(file, names).map_err(failed)?;
@@ -39,7 +45,8 @@ pub fn write(path: &Path, source: &mut ChainReader, names: &[String], draws: usi
     if !rows.is_empty() {
         write_group(&mut writer, &mut rows, names.len()).map_err(failed)?;
     }
-    writer.close().map(drop).map_err(failed)
+    writer.finish().map_err(failed)?;
+    if durable { writer.inner().sync_data().map_err(failed_to("write", path)) } else { Ok(()) }
 }
 
 fn new_writer(file: File, names: &[String]) -> Result<SerializedFileWriter<File>, ParquetError> {
@@ -74,7 +81,7 @@ pub fn header(path: &Path) -> Result<Vec<String>, FitError> {
 }
 
 /// Gives the number of rows.
-pub fn scan(path: &Path, columns: Range<usize>, visit: Visit) -> Result<usize, FitError> {
+pub fn scan<E: From<FitError>>(path: &Path, columns: Range<usize>, visit: Visit<E>) -> Result<usize, E> {
     let (reader, mut total, mut row) = (open(path)?, 0, Vec::new());
     for group in 0..reader.num_row_groups() {
         let table =
