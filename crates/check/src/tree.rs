@@ -3,7 +3,7 @@
 use ppl_grammar::Span;
 use ppl_math::{Draw, MatrixRoutine, Primitive};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Program {
     /// Every variable, loop counter and function argument.
     pub variables: Vec<Variable>,
@@ -37,7 +37,7 @@ pub enum Type {
     Array(Box<Type>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Variable {
     pub name: String,
     pub ty: Type,
@@ -49,7 +49,7 @@ pub struct Variable {
     pub whole: Option<VariableId>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Function {
     pub name: String,
     pub arguments: Vec<Argument>,
@@ -59,7 +59,7 @@ pub struct Function {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Argument {
     pub variable: VariableId,
     /// The actual argument may be any container. It arrives as a sequence of its elements in Stan's order:
@@ -78,13 +78,13 @@ pub struct Domain {
     pub description: String,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Stmt {
     pub kind: StmtKind,
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum StmtKind {
     Declare(Box<Declaration>),
     /// `x[i][j] += v` arrives as `x[i][j] = x[i][j] + v`. `place` is a variable, or `Parts` of places,
@@ -132,13 +132,13 @@ pub enum StmtKind {
     FatalError(Vec<Printed>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Printed {
     Text(String),
     Value(Expr),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Truncation {
     pub lower: Option<Expr>,
     pub upper: Option<Expr>,
@@ -149,7 +149,7 @@ pub struct Truncation {
     pub mass_between: Option<FunctionId>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Declaration {
     pub variable: VariableId,
     /// One size per axis: the array's, then the rows and columns. `cov_matrix[K]` has `K` twice.

@@ -13,6 +13,7 @@ use ppl_io::{Block, Data, Labels, Method, NewFit, Outcome, RunSettings, Timings}
 use ppl_model::{Diagnostic, Model, Objective, Options};
 
 use self::arguments::{LaplaceArguments, OptimizeArguments, SearchArguments, ViArguments};
+pub use self::doubts::describe;
 use self::doubts::{Doubts, Names};
 use crate::arguments::TableArguments;
 use crate::failure::Failure;

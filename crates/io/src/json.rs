@@ -33,8 +33,10 @@ pub(crate) fn read_value(scanner: &mut Scanner, name: &str) -> Result<Variables,
     scanner.end().map(|()| variables.into_iter().collect())
 }
 
+type Named = (String, Result<Array, Malformed>);
+
 impl Scanner<'_> {
-    fn variable(&mut self, name: String) -> Result<Vec<(String, Result<Array, Malformed>)>, DataError> {
+    fn variable(&mut self, name: String) -> Result<Vec<Named>, DataError> {
         let mut variable = Variable::new(&name);
         self.value(&mut variable)?;
         Ok(variable.finish_with_members(name.clone()))

@@ -77,7 +77,7 @@ impl Program {
                 outcome.map_err(|diagnostics| Error { sources: sources.clone(), diagnostics })?;
             warnings.extend(warnings::find(&tree, &sources));
             warnings.sort_by_key(Diagnostic::start);
-            Ok((Program { sources, tree }, warnings))
+            Ok((Program { sources, tree: Arc::new(tree) }, warnings))
         })
     }
 

@@ -1,5 +1,7 @@
 //! Generated quantities for the draws of an earlier fit.
 
+use std::sync::Arc;
+
 use ppl_check::tree::{Constraint, StmtKind};
 
 use crate::{Model, Program};
@@ -8,8 +10,9 @@ impl Program {
     /// The program with no model block, and with parameters that are free of their constraints. A position then
     /// holds the parameters' own values, so outputs follow from saved draws exactly, with nothing to invert.
     pub fn without_transforms(mut self) -> Self {
-        self.tree.model.clear();
-        for statement in &mut self.tree.parameters {
+        let tree = Arc::make_mut(&mut self.tree);
+        tree.model.clear();
+        for statement in &mut tree.parameters {
             if let StmtKind::Declare(declaration) = &mut statement.kind {
                 (declaration.constraint, declaration.transform) = (Constraint::None, None);
             }

@@ -1,8 +1,9 @@
 //! From the values of parameters to a position, by the library's `_unconstrain` functions.
 
 use ppl_grammar::Diagnostic;
-use ppl_io::{Array, Data};
+use ppl_io::Data;
 use ppl_ir::Interpreter;
+use ppl_lower::Lowered;
 
 use crate::{Error, Kind, Model, Variable, verify, with_deep_stack};
 
@@ -12,12 +13,8 @@ const TOLERANCE: f64 = 1e-5;
 impl Model {
     /// The position at which parameters have the given `values`. The coordinates of the others are NaN.
     pub fn unconstrain(&self, mut values: Data) -> Result<Vec<f64>, Error> {
-        let fault = |variable: &Variable, problem: String| {
-            let message = format!("the initial value of `{}` {problem}", variable.name);
-            Error::new(self.sources(), Diagnostic::new(message).at(variable.span, "declared here"))
-        };
-        let (mut is_given, mut owners, mut targets) = (Vec::new(), Vec::new(), Vec::new());
-        for leaf in self.variables().iter().filter(|whole| whole.kind == Kind::Parameter).flat_map(Variable::leaves) {
+        let (mut is_given, mut targets) = (Vec::new(), Vec::new());
+        for leaf in self.parameters().flat_map(Variable::leaves) {
             let array = values.take(&leaf.name);
             is_given.push(array.is_some());
             let Some(array) = array else {
@@ -25,54 +22,81 @@ impl Model {
                 match wholes.find(|whole| leaf.length() > 0 && matches!(values.get(whole), Some(Ok(_)))) {
                     Some(whole) => {
                         let advice = format!("give each tuple of `{whole}` as {{\"1\": ..., \"2\": ...}}");
-                        return Err(fault(leaf, format!("is missing: {advice}")));
+                        return Err(self.fault(leaf, format!("is missing: {advice}")));
                     }
                     None => continue,
                 }
             };
-            let array = array.map_err(|malformed| fault(leaf, format!("is malformed: {malformed}")))?;
+            let array = array.map_err(|malformed| self.fault(leaf, format!("is malformed: {malformed}")))?;
             if !array.has_shape(&leaf.dims) {
-                return Err(fault(leaf, format!("has size {:?}, not {:?}", array.dims, leaf.dims)));
-            } else if let Some(value) = array.values.iter().find(|value| !value.is_finite()) {
-                return Err(fault(leaf, format!("must be finite, but it holds {value}")));
+                return Err(self.fault(leaf, format!("has size {:?}, not {:?}", array.dims, leaf.dims)));
             }
             targets.extend(array.values);
-            owners.resize(targets.len(), leaf);
         }
+        Inverse::new(self, &is_given)?.position(&targets)
+    }
 
-        let (mut position, mut reached) = (vec![f64::NAN; self.dimension()], vec![f64::NAN; targets.len()]);
+    /// A function from the parameters' columns of a draw to its position.
+    pub fn unconstrain_rows(&self) -> Result<impl Fn(&[f64]) -> Result<Vec<f64>, Error>, Error> {
+        let (mut sources, mut columns): (Vec<Vec<usize>>, _) = (Vec::new(), 0..);
+        for whole in self.parameters() {
+            let first = sources.len();
+            sources.extend(whole.leaves().iter().map(|leaf| vec![0; leaf.length()]));
+            whole.visit_columns(&mut |column| {
+                sources[first + column.leaf][column.element] = columns.next().unwrap_or_default();
+            });
+        }
+        let inverse = Inverse::new(self, &vec![true; sources.len()])?;
+        Ok(move |row: &[f64]| inverse.position(&Vec::from_iter(sources.iter().flatten().map(|&column| row[column]))))
+    }
+
+    fn parameters(&self) -> impl Iterator<Item = &Variable> {
+        self.variables().iter().filter(|whole| whole.kind == Kind::Parameter)
+    }
+
+    fn fault(&self, variable: &Variable, problem: String) -> Error {
+        let message = format!("the initial value of `{}` {problem}", variable.name);
+        Error::new(self.sources(), Diagnostic::new(message).at(variable.span, "declared here"))
+    }
+}
+
+struct Inverse<'m> {
+    model: &'m Model,
+    lowered: Lowered,
+    /// The variable that each given value belongs to.
+    owners: Vec<&'m Variable>,
+}
+
+impl<'m> Inverse<'m> {
+    /// `is_given` has an entry for each innermost part of a parameter.
+    fn new(model: &'m Model, is_given: &[bool]) -> Result<Self, Error> {
+        let lowered = with_deep_stack(|| ppl_lower::lower_inverse(&model.tree, model.sources(), is_given))
+            .map_err(|diagnostic| Error::new(model.sources(), diagnostic))?;
+        verify(&lowered.module, "lower_inverse");
+        let given = model.parameters().flat_map(Variable::leaves).zip(is_given).filter(|(_, is_given)| **is_given);
+        let owners = given.flat_map(|(leaf, _)| std::iter::repeat_n(leaf, leaf.length())).collect();
+        Ok(Self { model, lowered, owners })
+    }
+
+    fn position(&self, targets: &[f64]) -> Result<Vec<f64>, Error> {
+        let Self { model, lowered, owners } = self;
+        if let Some(i) = targets.iter().position(|value| !value.is_finite()) {
+            return Err(model.fault(owners[i], format!("must be finite, but it holds {}", targets[i])));
+        }
+        let (mut position, mut reached) = (vec![f64::NAN; model.dimension()], vec![f64::NAN; targets.len()]);
         let outcome = with_deep_stack(|| {
-            let lowered = ppl_lower::lower_inverse(&self.tree, self.sources(), &is_given)?;
-            verify(&lowered.module, "lower_inverse");
-            let mut interpreter = Interpreter::new(&lowered.module, self.ir().1.to_vec());
+            let mut interpreter = Interpreter::new(&lowered.module, model.ir().1.to_vec());
             interpreter.runtime().silent = true;
-            Ok(interpreter.run(lowered.outputs, &[&targets], &mut [&mut position, &mut reached]))
+            interpreter.run(lowered.outputs, &[targets], &mut [&mut position, &mut reached])
         });
-        let outcome = outcome.map_err(|diagnostic| Error::new(self.sources(), diagnostic))?;
         let is_met = |i: usize| (reached[i] - targets[i]).abs() <= TOLERANCE * targets[i].abs() + 1e-12;
         let Some(i) = (0..targets.len()).find(|&i| !is_met(i)) else {
-            return outcome.map(|()| position).map_err(|report| Error::from_report(self.sources(), report));
+            return outcome.map(|()| position).map_err(|report| Error::from_report(model.sources(), report));
         };
         let detail = match outcome {
             Err(report) if reached[i].is_nan() => report.message,
             _ => format!("it holds {} where {} would fit", targets[i], reached[i]),
         };
-        Err(fault(owners[i], format!("breaks its constraint: {detail}")))
-    }
-
-    /// The position at which the parameters' columns hold `row`.
-    pub fn unconstrain_columns(&self, row: &[f64]) -> Result<Vec<f64>, Error> {
-        let (mut data, mut row) = (Data::default(), row.iter());
-        for whole in self.variables().iter().filter(|whole| whole.kind == Kind::Parameter) {
-            let leaves = whole.leaves();
-            let mut values: Vec<_> = leaves.iter().map(|leaf| vec![0.0; leaf.length()]).collect();
-            whole.visit_columns(&mut |column| {
-                values[column.leaf][column.element] = row.next().copied().unwrap_or(f64::NAN);
-            });
-            for (leaf, values) in leaves.into_iter().zip(values) {
-                data.insert(&leaf.name, Array { dims: leaf.dims.clone(), values });
-            }
-        }
-        self.unconstrain(data)
+        Err(model.fault(owners[i], format!("breaks its constraint: {detail}")))
     }
 }

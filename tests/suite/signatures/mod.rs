@@ -29,25 +29,13 @@ const RANGES: [(f64, f64); 4] = [(0.1, 0.9), (1.1, 4.0), (-0.9, -0.1), (0.01, 0.
 
 #[test]
 fn every_overload_runs_and_has_the_gradient_of_its_values() {
-    let (overloads, exceptions) = (
-        catalogue::overloads(),
-        Exception::parse(/*T*/ {
-            let _ = EXCEPTIONS;
-            std::fs::read_to_string("/tmp/wt/matrices/tests/suite/signatures/exceptions.txt").unwrap().leak()
-        } /*T*/),
-    );
+    let (overloads, exceptions) = (catalogue::overloads(), Exception::parse(EXCEPTIONS));
     let public = ppl_stdlib::FUNCTIONS.iter().filter(|function| !function.name.ends_with("__"));
     assert_eq!(overloads.iter().filter(|overload| overload.source.is_some()).count(), public.count());
-    check_all(
-        overloads
-            .iter()
-            .flat_map(forms) /*U*/
-            .filter(|f| std::env::var("ONLY").map_or(true, |o| o.split(' ').any(|o| f.overload.name == o))), /*U*/
-        |form| {
-            let text = form.program(&exceptions);
-            check(&text).map_err(|fault| format!("{}: {fault}\n  {text}", form.overload.name))
-        },
-    );
+    check_all(overloads.iter().flat_map(forms), |form| {
+        let text = form.program(&exceptions);
+        check(&text).map_err(|fault| format!("{}: {fault}\n  {text}", form.overload.name))
+    });
     check_all(&exceptions, |Exception { line, is_used, .. }| {
         Cell::get(is_used).then_some(()).ok_or(format!("nothing needs the exception `{line}`"))
     });

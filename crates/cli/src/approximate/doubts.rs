@@ -134,7 +134,7 @@ fn by_kind(flaws: &[Flaw]) -> impl Iterator<Item = (FlawKind, Vec<usize>)> {
 }
 
 /// The problem, and its remedy.
-fn describe(kind: FlawKind, names: &str) -> (String, &'static str) {
+pub fn describe(kind: FlawKind, names: &str) -> (String, &'static str) {
     match kind {
         FlawKind::Unbounded => (
             format!("the density has no maximum, but rises without limit towards infinity or a bound, in {names}"),

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use ppl_infer::approximate::{self, Approximation, Family, FlawKind, MAX_DENSE, Optimum, Settings};
+use ppl_infer::approximate::{self, Approximation, Family, MAX_DENSE, Optimum, Settings};
 use ppl_infer::{Density, Stream};
 use ppl_io::{ChainWriter, MAX_CHAINS};
 use ppl_model::{Model, Program};
 
 use super::evaluate::{each_draw, read_point};
 use super::{Call, header};
+use crate::approximate::describe;
 use crate::arguments::MAX_DRAWS;
 use crate::failure::Failure;
 use crate::sample::stop::Stop;
@@ -126,11 +127,7 @@ fn fit(call: &mut Call, model: &Model, settings: &Settings) -> Result<Approximat
 fn describe_flaw(model: &Model, optimum: &Optimum) -> Option<String> {
     let flaw = optimum.flaws.first()?;
     let name = &model.parameter_of(*flaw.coordinates.first()?).variable.name;
-    Some(match flaw.kind {
-        FlawKind::Infinite => format!("the density keeps rising as `{name}` goes to a bound or to infinity"),
-        FlawKind::Flat => format!("other values of `{name}` are just as high"),
-        FlawKind::Rough => format!("the density has a corner or a wall in `{name}`, or the climb stalled"),
-    })
+    Some(describe(flaw.kind, &format!("`{name}`")).0)
 }
 
 /// The last row of Stan CSV, or values as for `init`.
@@ -143,7 +140,7 @@ fn read_mode(model: &Model, path: &Path) -> Result<Vec<f64>, Failure> {
         last = values.to_vec();
         Ok(())
     })?;
-    Ok(model.unconstrain_columns(&last)?)
+    Ok(model.unconstrain_rows()?(&last)?)
 }
 
 struct Rows<'m> {

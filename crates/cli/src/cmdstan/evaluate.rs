@@ -50,9 +50,10 @@ pub fn log_prob(call: &Call, program: &Program) -> Result<(), Failure> {
     match ["constrained", "unconstrained"].map(|scale| call.config.text(&format!("log_prob.{scale}_params"))) {
         ["", ""] => return Err(Failure::new("`log_prob` needs `constrained_params` or `unconstrained_params`")),
         ["", path] => points = read_positions(&model, path.as_ref())?,
-        [path, ""] if path.ends_with(".csv") => each_draw(&model, path.as_ref(), |values| {
-            model.unconstrain_columns(values).map(|it| points.push(it)).map_err(Failure::from)
-        })?,
+        [path, ""] if path.ends_with(".csv") => {
+            let unconstrain = model.unconstrain_rows()?;
+            each_draw(&model, path.as_ref(), |row| unconstrain(row).map(|it| points.push(it)).map_err(Failure::from))?;
+        }
         [path, ""] => points.push(read_point(&model, path.as_ref())?),
         _ => return Err(Failure::new("`log_prob` takes only one of `constrained_params` and `unconstrained_params`")),
     }

@@ -173,7 +173,7 @@ impl<'a> Sum<'a> {
         if value.0 != 0.0 || slope.0 != 0.0 {
             for b in self.lower {
                 let factor = k + Quad::from(b.value);
-                value = value / factor;
+                value /= factor;
                 slope = (slope - value * Quad::from(b.slopes[0])) / factor;
             }
         }
