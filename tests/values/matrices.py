@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from cases import Case, Formula, Matrix, Point, Real
 from functions import POINT, at, by_columns, correlation_factor, helmert, listed, simplex, weighted
@@ -27,7 +28,7 @@ def decompositions() -> Iterator[Case]:
     def squares(x: Matrix) -> Matrix:
         return x.apply(lambda entry: entry**2)
 
-    table: dict[str, Formula] = {
+    table: dict[str, Any] = {
         "singular_values({X}) + singular_values({X}')": lambda x: 2 * mp.svd_r(x)[1],
         "square(svd_U({X})) + square(svd_V({X}'))": lambda x: 2 * squares(mp.svd_r(x)[0]),
         "svd_V({X}) * svd_U({X})'": lambda x: (mp.svd_r(x)[0] * mp.svd_r(x)[2]).T,
@@ -68,7 +69,9 @@ def constraining() -> Iterator[Case]:
         ),
         f"cholesky_factor_cov_constrain({y}, 2, 2)": lambda a, b, c: [exp(a), b, 0, exp(c)],
         f"cov_matrix_constrain({y}, 2)": lambda a, b, c: squared(matrix([[exp(a), 0], [b, exp(c)]])),
-        "simplex_constrain({{[a]', [b]'}, {[c]', [1]'}})": lambda a, b, c: sum(map(simplex, (a, b, c, 1)), []),
+        "simplex_constrain({{[a]', [b]'}, {[c]', [1]'}})": lambda a, b, c: [
+            p for y in (a, b, c, 1) for p in simplex(y)
+        ],
     }
     for expression, formula in table.items():
         yield weighted(expression, formula, POINT[:3])

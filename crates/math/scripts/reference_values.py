@@ -68,18 +68,18 @@ def show_special_functions() -> None:
     show("log_beta_front__", lambda a, b, x: a * mp.log(x) + b * mp.log1p(-x) - log_beta(a, b), points, 70)
     show("beta_quantile__", beta_quantile, [(2.5, 4.0, 0.3), (0.4, 30.0, 0.99), (30.0, 0.7, 1e-20)], 60)
     show("quantile_of_log__", lambda x: quantile(mp.exp(x)), product([-1e-9, -0.3, -2.0, -699.0, -701.0, -1e6]), 80)
-    points = [(x, step) for x in [-30.0, -1.0, 0.5, 6.0, 1e4] for step in [1e-9, 3.0, 1e6]]
-    show("mills_drop__", lambda x, step: log_mills(x) - log_mills(x + step), points, 90)
-    points = list(product([0.01, 1.3, 2.1, 9.0], [0.1, 0.99, 1.2]))
-    show("log_wedge__", lambda h, a: mp.log(mp.ncdf(-h) - 2 * owens_t(h, a)), points, 120)
+    pairs = [(x, step) for x in [-30.0, -1.0, 0.5, 6.0, 1e4] for step in [1e-9, 3.0, 1e6]]
+    show("mills_drop__", lambda x, step: log_mills(x) - log_mills(x + step), pairs, 90)
+    pairs = list(product([0.01, 1.3, 2.1, 9.0], [0.1, 0.99, 1.2]))
+    show("log_wedge__", lambda h, a: mp.log(mp.ncdf(-h) - 2 * owens_t(h, a)), pairs, 120)
     show("log_arc__", log_arc, [(0.3, 2.0, 1.5), (-2.0, 6.0, 3.0), (9.0, 1e-9, 40.0), (1.0, 1.0, 40.0)], 62)
-    points = list(product([0.003, 0.1, 0.249, 0.251, 2.0, 300.0], [1e-12, 0.3, 0.55, 1 - 1e-12]))
-    show("log_passage__", log_passage, points, 160)
-    points = list(product([0.0, 1.0, -3.0, 40.0], [1e-5, 0.7, 30.0, 500.0]))
+    pairs = list(product([0.003, 0.1, 0.249, 0.251, 2.0, 300.0], [1e-12, 0.3, 0.55, 1 - 1e-12]))
+    show("log_passage__", log_passage, pairs, 160)
+    pairs = list(product([0.0, 1.0, -3.0, 40.0], [1e-5, 0.7, 30.0, 500.0]))
     for name, function in [("j", mp.besselj), ("y", mp.bessely), ("k", mp.besselk)]:
-        show(f"bessel_{name}__", partial(lambda f, order, x: f(int(mp.nint(order)), x), function), points, 50)
-    points = list(product([-0.9, 0.4, 2.0, 39.0, 41.0, 900.0], [1e-100, 0.7, 39.0, 41.0, 1e4]))
-    show("log_bessel_i__", lambda order, x: mp.log(mp.besseli(order, x)), points, 60)
+        show(f"bessel_{name}__", partial(lambda f, order, x: f(int(mp.nint(order)), x), function), pairs, 50)
+    pairs = list(product([-0.9, 0.4, 2.0, 39.0, 41.0, 900.0], [1e-100, 0.7, 39.0, 41.0, 1e4]))
+    show("log_bessel_i__", lambda order, x: mp.log(mp.besseli(order, x)), pairs, 60)
     negative = [-0.367879441171, -0.3, -0.251, -0.249, -1e-9, -1e-300]
     show("lambert_principal__", mp.lambertw, product([*negative, *SIZES, 1e300]), 60)
     show("lambert_lower__", lambda x: mp.lambertw(x, -1).real, product(negative), 60)
