@@ -21,6 +21,9 @@ impl Binder<'_> {
         let coded = self.factors.iter().zip(codings);
         data.labels.levels =
             coded.clone().filter_map(|(it, coding)| Some((self.name(it).into(), coding.levels.clone()?))).collect();
+        let shifted = coded.clone().filter(|(_, coding)| coding.levels.is_some() && coding.first_code != 1.0);
+        data.labels.first_codes =
+            shifted.map(|(it, coding)| (self.name(it).into(), coding.first_code as i32)).collect();
         self.add_dummy_levels(&taken, &mut data.labels.levels)?;
         let mut claims = Vec::new();
         for (number, Columns { table, terms }) in taken.into_iter().enumerate().filter_map(|(i, it)| Some((i, it?))) {
@@ -178,7 +181,7 @@ fn joined(Array { mut dims, values }: Array, join: &Join, origin: &mut Origin) -
     let width = values.len() / join.levels.len();
     let row = |row: usize| &values[row * width..][..width];
     for (later, &level) in join.levels.iter().enumerate() {
-        let first = join.firsts[level as usize];
+        let first = join.firsts[level as usize].unwrap_or(later);
         if let Some(column) = row(later).iter().zip(row(first)).position(|(a, b)| a != b && !(a.is_nan() && b.is_nan()))
         {
             let problem = format!("row {} has the same, but another `{}`", origin.rows[first], origin.headings[column]);
@@ -186,7 +189,8 @@ fn joined(Array { mut dims, values }: Array, join: &Join, origin: &mut Origin) -
             return Err(diagnostic(join.key.error(later, problem).help(help)));
         }
     }
-    origin.rows = join.firsts.iter().map(|&first| origin.rows[first]).collect();
+    origin.rows = join.firsts.iter().map(|first| first.map_or(0, |first| origin.rows[first])).collect();
     dims[0] = join.firsts.len();
-    Ok(Array { dims, values: join.firsts.iter().flat_map(|&first| row(first)).copied().collect() })
+    let blank = vec![f64::NAN; width];
+    Ok(Array { dims, values: join.firsts.iter().flat_map(|first| first.map_or(&blank[..], row)).copied().collect() })
 }

@@ -25,9 +25,9 @@ pub struct Coding {
 pub struct Join {
     pub table: usize,
     pub key: Column,
-    /// The level of each row, and the first row of each level.
+    /// The level of each row, and the first row of each level. Only a level of an earlier fit may have none.
     pub levels: Vec<u32>,
-    pub firsts: Vec<usize>,
+    pub firsts: Vec<Option<usize>>,
 }
 
 impl Binder<'_> {
@@ -50,7 +50,7 @@ impl Binder<'_> {
                 if factor.given.is_none() {
                     self.require_unordered(factor, &own, &levels)?;
                 }
-                if factor.given.is_none_or(|given| given.is_open) {
+                if factor.given.is_none_or(|given| given.is_open && !self.request.is_continued(given, &levels)) {
                     self.require_joined(factor, &keys, taken, data, &levels)?;
                 }
                 coding.first_code = self.first_code(factor, &levels)?;
@@ -302,7 +302,8 @@ impl Binder<'_> {
         let mut firsts = vec![None; count];
         levels.iter().enumerate().rev().for_each(|(row, &level)| firsts[level as usize] = Some(row));
         let no_row = |level: &str| format!("`{}` has no row for `{}`", key.file, excerpt(level));
-        let absent = labels.and_then(|labels| Some(&labels[firsts.iter().position(Option::is_none)?]));
+        let known = factor.given.filter(|_| self.request.is_partial).map_or(0, |given| given.listed.len());
+        let absent = labels.and_then(|labels| Some(&labels[(known..count).find(|&level| firsts[level].is_none())?]));
         for column in members {
             let label =
                 column.labels().iter().find(|label| Some(&label.text) == absent).map(|it| (it.first, it.text.clone()));
@@ -313,7 +314,7 @@ impl Binder<'_> {
         }
         match absent {
             Some(level) => Err(Diagnostic::new(no_row(level)).help("add that row: every level needs one")),
-            None => Ok(Join { table, key, levels, firsts: firsts.into_iter().flatten().collect() }),
+            None => Ok(Join { table, key, levels, firsts }),
         }
     }
 }

@@ -114,7 +114,7 @@ fn given_levels<'r>(
     for (position, Levels { name, .. }) in request.levels.iter().enumerate() {
         let is_column = sources.iter().flatten().flat_map(headings).any(|heading| loose(heading) == loose(name));
         let is_variable = schema.data.iter().any(|it| it.name == name && it.sizes.len() < 2 && !schema.is_counter(it));
-        if !is_column && !is_variable {
+        if !is_column && !is_variable && !request.is_partial {
             let message = format!(
                 "--levels names `{name}`, which is neither a column that the model takes nor a list in its data"
             );

@@ -31,6 +31,8 @@ pub struct Request {
     pub columns: Vec<(String, Vec<String>)>,
     pub levels: Vec<Levels>,
     pub decimal: Option<Decimal>,
+    /// Whether variables may be left out, as when an earlier fit has them. Its groups that are left out become NaN.
+    pub is_partial: bool,
 }
 
 /// Says that a variable or a column holds labels, and in which order.
@@ -43,15 +45,29 @@ pub struct Levels {
 }
 
 impl Request {
-    /// Reads new files with the codes and the matrix columns of an earlier fit. A label that it lacks is an error.
-    pub fn like(labels: &Labels, files: Vec<PathBuf>) -> Self {
-        let levels = labels.levels.clone().into_iter().map(|(name, listed)| Levels { name, listed, is_open: false });
+    /// The same request, for rows that go with an earlier fit: with its codes and its columns, and perhaps not every
+    /// variable. A label that the fit lacks is an error, unless such labels name the positions of an output.
+    pub fn like(&self, labels: &Labels) -> Self {
+        let axes = Vec::from_iter(labels.axes.values().flatten().flatten().filter_map(|name| labels.levels.get(name)));
+        let levels = labels.levels.iter().map(|(name, listed)| Levels {
+            name: name.clone(),
+            listed: listed.clone(),
+            is_open: axes.contains(&listed),
+        });
+        let is_own = |name: &String| self.columns.iter().any(|(own, _)| own == name) || self.sets(name);
+        let columns = labels.columns.clone().into_iter().filter(|(name, _)| !is_own(name)).chain(self.columns.clone());
+        let own_levels = self.levels.iter().filter(|own| !labels.levels.contains_key(&own.name)).cloned();
         Self {
-            files,
-            columns: labels.columns.clone().into_iter().collect(),
-            levels: levels.collect(),
-            ..Self::default()
+            columns: columns.collect(),
+            levels: levels.chain(own_levels).collect(),
+            is_partial: true,
+            ..self.clone()
         }
+    }
+
+    /// Whether these are just the levels of an earlier fit, whose codes the user can know.
+    fn is_continued(&self, given: &Levels, levels: &[String]) -> bool {
+        self.is_partial && !given.listed.is_empty() && given.listed == levels
     }
 
     fn sets(&self, name: &str) -> bool {
@@ -81,7 +97,9 @@ pub fn bind(program: &Program, request: &Request) -> Result<Data, Diagnostic> {
     let mut claims = binder.make_arrays(taken.variables, &codings, &mut data)?;
     claims.extend(binder.level_counts(&codings));
     sizes::settle(&schema, claims, &mut data)?;
-    sizes::require_all(&schema, &contents, &data)?;
+    if !request.is_partial {
+        sizes::require_all(&schema, &contents, &data)?;
+    }
     binder.label_outputs(&codings, &mut data.labels);
     Ok(data)
 }

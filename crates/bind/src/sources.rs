@@ -123,7 +123,7 @@ fn listed(
             fewest_absent = absent;
         }
     }
-    if sources.is_empty() {
+    if sources.is_empty() && !(request.is_partial && fewest_absent.len() == list.len()) {
         let absent = fewest_absent.first().map_or("", |heading| heading.as_str());
         let message = format!("--columns gives `{name}` the column `{absent}`, which its table lacks");
         return fail(message, sizes::contents(tables).describe(absent));

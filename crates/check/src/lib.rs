@@ -10,6 +10,7 @@ mod declarations;
 mod error;
 mod expressions;
 mod functions;
+pub mod graph;
 mod library;
 mod lints;
 mod operators;
@@ -20,6 +21,8 @@ mod statements;
 pub mod tree;
 mod tuples;
 mod types;
+mod walk;
+mod workflow;
 
 use std::path::Path;
 use std::rc::Rc;
@@ -33,6 +36,8 @@ use crate::library::Library;
 pub use crate::lints::Lint;
 use crate::scope::{Context, Scope};
 use crate::signature::Signature;
+pub use crate::walk::declarations;
+pub use crate::workflow::{REPLICA_SUFFIX, check_for_workflow};
 
 /// The most errors that one run reports.
 pub const ERROR_LIMIT: usize = 30;
@@ -97,8 +102,19 @@ struct Checker {
 
 impl Checker {
     fn model(&mut self, path: &Path, text: String) -> Result<ast::Program, Vec<Diagnostic>> {
+        self.model_with(path, text, |_| {})
+    }
+
+    /// `after_blocks` runs while the top-level variables are still in scope.
+    fn model_with(
+        &mut self,
+        path: &Path,
+        text: String,
+        after_blocks: impl FnOnce(&mut Self),
+    ) -> Result<ast::Program, Vec<Diagnostic>> {
         let syntax = ppl_grammar::parse(&mut self.sources, path, text).map_err(|error| vec![error.code("syntax")])?;
         self.blocks(&syntax);
+        after_blocks(self);
         self.reached_library_bodies();
         self.diagnostics.sort_by_key(Diagnostic::start);
         if self.diagnostics.is_empty() { Ok(syntax) } else { Err(std::mem::take(&mut self.diagnostics)) }

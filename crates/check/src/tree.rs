@@ -15,6 +15,35 @@ pub struct Program {
     pub transformed_parameters: Vec<Stmt>,
     pub model: Vec<Stmt>,
     pub generated_quantities: Vec<Stmt>,
+    /// For each log density and log CDF. These two are filled only for the commands on a fit.
+    pub companions: Vec<(FunctionId, Companions<FunctionId>)>,
+    pub query: Option<Query>,
+}
+
+/// The other functions of a distribution. Each takes the density's arguments, with or without its variate.
+#[derive(Clone, Copy, Debug)]
+pub struct Companions<F> {
+    pub draw: Option<F>,
+    pub mean: Option<F>,
+    pub lcdf: Option<F>,
+    pub lccdf: Option<F>,
+}
+
+impl<F> Companions<F> {
+    pub fn map<G>(self, mut change: impl FnMut(F) -> G) -> Companions<G> {
+        let [draw, mean, lcdf, lccdf] = [self.draw, self.mean, self.lcdf, self.lccdf].map(|it| it.map(&mut change));
+        Companions { draw, mean, lcdf, lccdf }
+    }
+}
+
+/// Expressions over the top-level variables.
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub expressions: Vec<Expr>,
+    /// All that they name.
+    pub variables: Vec<VariableId>,
+    /// Those of them that are predictions, each with its data variable.
+    pub replicas: Vec<(VariableId, VariableId)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -67,7 +67,7 @@ impl Type {
         self.is_vector() || *self == Self::Matrix
     }
 
-    pub(crate) fn holds_ints(&self) -> bool {
+    pub fn holds_ints(&self) -> bool {
         *self.element() == Self::Int
     }
 

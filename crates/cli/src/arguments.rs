@@ -44,6 +44,8 @@ pub enum Command {
     Merge(MergeArguments),
     /// Summarise a saved fit, or CmdStan's CSV files
     Summary(SummaryArguments),
+    #[command(flatten)]
+    Workflow(crate::workflow::Command),
     /// Evaluate the log density and its gradient at unconstrained points
     LogDensity(LogDensityArguments),
     /// Time each statement, and say what the compiler made of it
@@ -159,13 +161,19 @@ pub struct SummaryArguments {
 
 #[derive(Args)]
 #[command(next_help_heading = "Summary")]
-pub struct TableArguments {
+pub struct IntervalArguments {
     /// The kind of credible interval
     #[arg(long, value_name = "KIND", default_value = "equal-tailed")]
     interval: IntervalChoice,
     /// The posterior mass inside the interval
     #[arg(long, default_value_t = 0.95, value_parser = fraction)]
     mass: f64,
+}
+
+#[derive(Args)]
+pub struct TableArguments {
+    #[command(flatten)]
+    interval: IntervalArguments,
     /// Show only these variables or elements, such as 'mu,theta[2],alpha[Hennepin]'
     #[arg(long, value_name = "NAMES")]
     pub variables: Vec<String>,
@@ -231,7 +239,7 @@ impl Command {
             Self::Vi(ViArguments { search, .. })
             | Self::Laplace(LaplaceArguments { search, .. })
             | Self::Optimize(OptimizeArguments { search, .. }) => search.threads.unwrap_or_else(|| threads_for(1)),
-            Self::Summary(_) | Self::Merge(_) => threads_for(1),
+            Self::Summary(_) | Self::Merge(_) | Self::Workflow(_) => threads_for(1),
             Self::LogDensity(arguments) => arguments.threads,
             _ => 1,
         }
@@ -288,9 +296,15 @@ impl NutsArguments {
 impl TableArguments {
     /// For a table without intervals.
     pub fn showing(variables: Vec<String>, all: bool) -> Self {
-        Self { interval: IntervalChoice::EqualTailed, mass: 0.95, variables, all }
+        Self { interval: IntervalArguments { interval: IntervalChoice::EqualTailed, mass: 0.95 }, variables, all }
     }
 
+    pub fn interval(&self) -> Interval {
+        self.interval.interval()
+    }
+}
+
+impl IntervalArguments {
     pub fn interval(&self) -> Interval {
         let kind = match self.interval {
             IntervalChoice::EqualTailed => IntervalKind::EqualTailed,

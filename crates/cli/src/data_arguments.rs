@@ -40,7 +40,7 @@ impl DataArguments {
     pub fn request(&self) -> Request {
         let (files, values, columns, levels) =
             (self.paths.clone(), self.set.clone(), self.columns.clone(), self.levels.clone());
-        Request { files, values, columns, levels, decimal: self.decimal }
+        Request { files, values, columns, levels, decimal: self.decimal, is_partial: false }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use ppl_io::{Data, Run};
@@ -31,8 +31,7 @@ impl Inputs {
 
     /// The model, the data and the labels that the fit in `folder` was made from.
     pub fn of_fit(folder: &Path, run: &Run) -> Result<Self, Failure> {
-        let damaged = || Failure::new(format!("the fit in `{}` does not hold its model", folder.display()));
-        let mut inputs = Self::without_data(&folder.join(&run.sources.first().ok_or_else(damaged)?.file))?;
+        let mut inputs = Self::without_data(&Self::model_of_fit(folder, run)?)?;
         if let Some(file) = &run.data {
             inputs.data = Data::read(&folder.join(file))?;
         }
@@ -40,7 +39,12 @@ impl Inputs {
         Ok(inputs)
     }
 
-    fn without_data(model: &Path) -> Result<Self, Failure> {
+    pub fn model_of_fit(folder: &Path, run: &Run) -> Result<PathBuf, Failure> {
+        let damaged = || Failure::new(format!("the fit in `{}` does not hold its model", folder.display()));
+        Ok(folder.join(&run.sources.first().ok_or_else(damaged)?.file))
+    }
+
+    pub fn without_data(model: &Path) -> Result<Self, Failure> {
         let source = read_model(model)?;
         let start = Instant::now();
         let program = Program::check(model, source)?;

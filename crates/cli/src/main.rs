@@ -19,6 +19,7 @@ mod resume;
 mod sample;
 mod summary;
 mod terminal;
+mod workflow;
 
 use std::process::ExitCode;
 
@@ -66,6 +67,7 @@ fn run(command: &Command) -> Result<(), Failure> {
         Command::Laplace(arguments) => approximate::laplace(arguments),
         Command::Optimize(arguments) => approximate::optimize(arguments),
         Command::Summary(arguments) => summary::run(arguments),
+        Command::Workflow(command) => command.run(),
         Command::Resume(arguments) => resume::run(arguments),
         Command::Merge(arguments) => merge::run(arguments),
         Command::LogDensity(arguments) => log_density::run(arguments),

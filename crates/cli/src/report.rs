@@ -17,8 +17,8 @@ use serde::Serialize;
 pub use self::csv::csv;
 pub use self::labels::labelled;
 use self::labels::with_positions;
-pub use self::table::rounded;
-pub use self::verdict::{ESS_LIMIT, verdict_of};
+pub use self::table::{MAX_ROWS, aligned, digits_for, interval_headings, rounded};
+pub use self::verdict::{ESS_LIMIT, Findings, verdict_of};
 use crate::arguments::TableArguments;
 use crate::failure::Failure;
 use crate::terminal::{Object, Real};
@@ -185,16 +185,19 @@ fn split_outside_brackets(list: &str) -> impl Iterator<Item = &str> {
 }
 
 pub fn text(analysis: &Analysis, chosen: &[usize], arguments: &TableArguments) -> String {
+    let table = table::draw(analysis, chosen, arguments.all || !arguments.variables.is_empty());
+    format!("{}\n\n{table}\n{}", heading(analysis), analysis.findings())
+}
+
+pub fn heading(analysis: &Analysis) -> String {
     let RunSettings { chains, draws, .. } = analysis.run.settings;
     let (chains, draws) = (counted(chains, "chain"), counted(draws, "draw"));
-    let table = table::draw(analysis, chosen, arguments.all || !arguments.variables.is_empty());
     let history = analysis.run.settings.nuts().map_or(String::new(), |&NutsSettings { warmup, thin, .. }| {
         let thinning = if thin > 1 { format!(", {thin} transitions apart") } else { String::new() };
         format!("{thinning}, after {warmup} of warmup")
     });
     let state = if analysis.run.shortfall.is_some() { "Unfinished: " } else { "" };
-    let heading = analysis.approximate_heading().unwrap_or(format!("{chains} of {draws}{history}."));
-    format!("{state}{heading}\n\n{table}\n{}", analysis.findings())
+    format!("{state}{}", analysis.approximate_heading().unwrap_or(format!("{chains} of {draws}{history}.")))
 }
 
 #[derive(Serialize)]
@@ -273,7 +276,7 @@ pub fn variable_of(column: &str) -> &str {
     column.split_once(['.', ':']).map_or(column, |(name, _)| name)
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

@@ -28,7 +28,7 @@ pub fn print_text(fit: Fit, table: &TableArguments) -> Result<(), Failure> {
     terminal::print(&report::text(&analysis, &chosen, table))
 }
 
-fn analyse(fit: Fit, table: &TableArguments) -> Result<(Analysis, Vec<usize>), Failure> {
+pub fn analyse(fit: Fit, table: &TableArguments) -> Result<(Analysis, Vec<usize>), Failure> {
     let chosen = report::choose(&fit.columns, &fit.run.labels, &table.variables)?;
     let rejected_outputs = fit.run.outcome.as_ref().map_or(0, |outcome| outcome.rejected_outputs);
     let mut analysis = Analysis::new(fit.run.clone(), rejected_outputs, table.interval());

@@ -4,6 +4,7 @@ mod approximations;
 mod data;
 mod fits;
 mod review;
+mod workflow;
 
 use std::fs;
 use std::path::PathBuf;

@@ -148,6 +148,10 @@ pub enum Stream {
     Starts,
     Draws,
     Resampling,
+    /// These serve the commands on a fit, and go by the draw or the simulation.
+    Predictions,
+    Bridge,
+    Folds,
 }
 
 impl Stream {

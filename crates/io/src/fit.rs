@@ -119,10 +119,16 @@ impl Fit {
     /// Reads all columns in order, about `budget` bytes at a time, with chains on rayon's current pool.
     /// The first block holds at least the method's columns.
     pub fn blocks(self, budget: usize) -> impl Iterator<Item = Result<Block, FitError>> {
+        let end = self.columns.len();
+        self.blocks_before(end, budget)
+    }
+
+    /// The same, for the columns before `end`.
+    pub fn blocks_before(self, end: usize, budget: usize) -> impl Iterator<Item = Result<Block, FitError>> {
         let Self { run, columns: names, mut chains } = self;
         let width = (budget / size_of::<f64>() / chains.len() / run.settings.draws).max(SAMPLER_COLUMNS.len());
-        (0..names.len()).step_by(width).map(move |start| {
-            let columns = start..names.len().min(start + width);
+        (0..end).step_by(width).map(move |start| {
+            let columns = start..end.min(start + width);
             let tables: Vec<_> =
                 chains.par_iter_mut().map(|chain| chain.read(&names, columns.clone(), run.settings.draws)).collect();
             Ok(Block { columns, chains: tables.into_iter().collect::<Result<_, _>>()? })

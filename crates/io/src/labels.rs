@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 pub struct Labels {
     /// The labels of a variable, or of a factor in a matrix, in the order of their codes.
     pub levels: BTreeMap<String, Vec<String>>,
+    /// The code of a variable's first label, where that is not 1.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub first_codes: BTreeMap<String, i32>,
     /// The columns of a table that a variable was told to take.
     pub columns: BTreeMap<String, Vec<String>>,
     /// The name of each column of a matrix, dummies included.
@@ -19,6 +22,11 @@ pub struct Labels {
 impl Labels {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    pub fn of_code(&self, variable: &str, code: f64) -> Option<&String> {
+        let first = self.first_codes.get(variable).copied().unwrap_or(1);
+        self.levels.get(variable)?.get(usize::try_from(code as i64 - i64::from(first)).ok()?)
     }
 
     /// The names of the positions along an axis, which counts from 0. There may be fewer names than positions.

@@ -79,6 +79,11 @@ impl<'m> Interpreter<'m> {
         &mut self.machine.semantics.runtime
     }
 
+    /// For a caller that follows the control flow by itself, and has the machine run each other statement.
+    pub fn into_machine(self) -> Machine<'m, impl Semantics<'m, Stop = Box<Report>>> {
+        self.machine
+    }
+
     pub fn into_globals(self) -> Vec<Global> {
         self.machine.globals
     }

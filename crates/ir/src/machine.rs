@@ -109,6 +109,12 @@ impl<'m, S: Semantics<'m>> Machine<'m, S> {
 
     /// Runs a function whose parameters are all buffers. They are added in order to `memory`.
     pub fn enter(&mut self, id: FunctionId, arguments: &[&[f64]]) -> Result<(), S::Stop> {
+        let body = self.begin(id, arguments);
+        self.run(body)
+    }
+
+    /// Gets ready to run such a function, and gives its body.
+    pub fn begin(&mut self, id: FunctionId, arguments: &[&[f64]]) -> &'m [Stmt] {
         let function = self.module.function(id);
         self.frame = Frame::new(id, function);
         if self.depth == 0 {
@@ -119,7 +125,7 @@ impl<'m, S: Semantics<'m>> Machine<'m, S> {
             self.frame.buffers[buffer.index()] = Place::Memory { start: self.memory.len(), length: argument.len() };
             self.memory.extend_from_slice(argument);
         }
-        self.run(&function.body)
+        &function.body
     }
 
     /// Runs a function of the buffers `inputs`, then `outputs`, and goes back to the present one.

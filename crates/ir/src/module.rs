@@ -266,6 +266,8 @@ pub enum Label {
         span: Span,
     },
     Density(Box<Density>),
+    /// A call such as `mean(x)`, which leaves its result in this mutable register. Only the commands on a fit ask for it.
+    Summary(Reg),
 }
 
 /// One application of a log density or log CDF that the user's code calls, such as one row of `y ~ normal(mu, 1)`.
@@ -273,6 +275,8 @@ pub enum Label {
 pub struct Density {
     /// Such as `normal_lpdf`.
     pub name: Arc<str>,
+    /// Its place among the checked program's functions.
+    pub function: Option<u32>,
     pub span: Span,
     /// The variate, then the arguments, all defined before the region.
     pub operands: Vec<Operand>,

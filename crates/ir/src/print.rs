@@ -91,6 +91,7 @@ impl Printer<'_> {
             Stmt::While { .. } => "loop".into(),
             Stmt::Region(region) => match &region.label {
                 Label::Scope => "scope".into(),
+                Label::Summary(result) => format!("summary -> {}", reg(result)),
                 Label::Library(_) => "library statement".into(),
                 Label::Statement(span) => format!("statement {}..{}", span.start, span.end),
                 Label::Parameter { variable, .. } => format!("parameter {variable}"),

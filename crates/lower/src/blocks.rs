@@ -1,6 +1,7 @@
 //! The entry points, and the globals through which they share data.
 
-use ppl_check::tree::{self, Declaration, StmtKind, VariableId};
+use ppl_check::declarations;
+use ppl_check::tree::{self, VariableId};
 use ppl_grammar::Span;
 use ppl_ir::{Buffer, GlobalId, Kind, Op, Reg, Stmt, Stop, Var};
 use rustc_hash::FxHashMap;
@@ -8,10 +9,10 @@ use rustc_hash::FxHashMap;
 use crate::layout::Layout;
 use crate::message::say;
 use crate::view::{Value, kind};
-use crate::{Lowerer, Role, Variable};
+use crate::{Constant, Lowerer, Role, Variable};
 
 /// The most values in a draw. Each one costs some hundreds of bytes in the compiler and in each chain.
-const MAX_COLUMNS: i64 = 1 << 24;
+pub const MAX_COLUMNS: i64 = 1 << 24;
 
 #[derive(Default)]
 pub struct Globals {
@@ -30,17 +31,25 @@ enum Global {
 }
 
 impl Globals {
+    /// The data, then the transformed data.
+    pub fn constants(&self, program: &tree::Program) -> Vec<Constant> {
+        let describe = |&(id, global): &(VariableId, GlobalId)| {
+            let tree::Variable { name, ty, span, .. } = &program.variables[id.0 as usize];
+            Constant {
+                name: name.clone(),
+                is_int: kind(ty) == Kind::Int,
+                span: *span,
+                sizes: self.sizes[&id].clone(),
+                global,
+            }
+        };
+        self.values.iter().map(describe).collect()
+    }
+
     fn add(&mut self, global: Global) -> GlobalId {
         self.all.push(global);
         GlobalId(self.all.len() as u32 - 1)
     }
-}
-
-pub fn declarations(block: &[tree::Stmt]) -> impl Iterator<Item = (&Declaration, Span)> {
-    block.iter().filter_map(|stmt| match &stmt.kind {
-        StmtKind::Declare(declaration) => Some((&**declaration, stmt.span)),
-        _ => None,
-    })
 }
 
 impl<'p> Lowerer<'p> {

@@ -5,10 +5,10 @@ use ppl_grammar::Span;
 use ppl_ir::{Kind, Op, Reg, Stmt, Stop, pad};
 use ppl_math::PRIMITIVES;
 
-use crate::Lowerer;
 use crate::message::Subject;
 use crate::source::Source;
 use crate::view::{Value, kind};
+use crate::{Form, Lowerer};
 
 /// A call whose shared arguments are evaluated and checked, and whose mapped ones agree in size.
 pub struct Application<'p> {
@@ -34,6 +34,7 @@ impl<'p> Lowerer<'p> {
             Callee::ReduceSum(function) => return self.reduce_sum(function, call),
             Callee::Solve(solver) => return self.solve(solver, call),
             Callee::MapRect(function) => return self.map_rect(function, call),
+            _ if self.is_summary(call, ty) => return self.summary(call),
             _ => {}
         }
         let application = self.prepare(call);
@@ -108,7 +109,8 @@ impl<'p> Lowerer<'p> {
 
     pub fn apply(&mut self, application: &Application<'p>, indices: &[Reg]) -> Value {
         let call = application.call;
-        if !self.in_library() && self.callee(call).is_some_and(|function| density_family(&function.name).is_some()) {
+        if self.shows_densities() && self.callee(call).is_some_and(|function| density_family(&function.name).is_some())
+        {
             return Value::Scalar(self.density(application, indices, None));
         }
         let arguments = self.arguments_at(application, indices);
@@ -139,6 +141,12 @@ impl<'p> Lowerer<'p> {
                 unreachable!("these are never mapped")
             }
         })
+    }
+
+    /// The user's densities get regions. So do the rows of a GLM, where observations are to be told apart.
+    fn shows_densities(&self) -> bool {
+        let in_glm = || self.inlining.last().is_some_and(|&id| self.function(id).name.contains("_glm_"));
+        !self.in_library() || self.shared.form != Form::Fitting && in_glm()
     }
 
     /// The library's ints may be wider than 32 bits until they reach the user. Overflow in arithmetic on ints stops the

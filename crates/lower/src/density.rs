@@ -65,8 +65,15 @@ impl<'p> Lowerer<'p> {
             }
         });
         let operands = arguments.into_iter().flat_map(operands).collect();
-        let density =
-            Density { name: name.into(), span: ir_span(call.span), operands, truncation, result, description };
+        let density = Density {
+            name: name.into(),
+            function: Some(id.0),
+            span: ir_span(self.blame(call.span)),
+            operands,
+            truncation,
+            result,
+            description,
+        };
         self.region(Label::Density(Box::new(density)), body);
         result
     }

@@ -63,8 +63,16 @@ pub struct Subroutine {
     pub function: tree::FunctionId,
     site: Option<Span>,
     pub has_factors: bool,
-    /// The system that wraps it, if a solver calls it.
-    system: Option<usize>,
+    wrapper: Option<Wrapper>,
+}
+
+/// What makes a function take flat buffers.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Wrapper {
+    /// The system of a solver.
+    System(usize),
+    /// It is a companion of this density.
+    Companion(tree::FunctionId),
 }
 
 impl<'p> Lowerer<'p> {
@@ -88,7 +96,7 @@ impl<'p> Lowerer<'p> {
             || !function.library && self.shared.inlined_bytes > MAX_INLINED_BYTES
         {
             return self.call_subroutine(
-                Subroutine { function: id, site, has_factors: self.has_factors, system: None },
+                Subroutine { function: id, site, has_factors: self.has_factors, wrapper: None },
                 &arguments,
             );
         }
@@ -185,7 +193,11 @@ impl<'p> Lowerer<'p> {
             systems.push(system);
             systems.len() - 1
         });
-        self.subroutine_id(Subroutine { function, site: None, has_factors: false, system: Some(number) })
+        self.wrapped(function, Wrapper::System(number))
+    }
+
+    pub fn wrapped(&mut self, function: tree::FunctionId, wrapper: Wrapper) -> FunctionId {
+        self.subroutine_id(Subroutine { function, site: None, has_factors: false, wrapper: Some(wrapper) })
     }
 
     fn subroutine_id(&mut self, subroutine: Subroutine) -> FunctionId {
@@ -211,8 +223,10 @@ impl<'p> Lowerer<'p> {
 
     /// Makes the function being built the body of `subroutine`.
     pub fn subroutine(&mut self, subroutine: Subroutine) {
-        if let Some(number) = subroutine.system {
-            return self.system(self.shared.systems[number].clone());
+        match subroutine.wrapper {
+            Some(Wrapper::System(number)) => return self.system(self.shared.systems[number].clone()),
+            Some(Wrapper::Companion(density)) => return self.companion_of(subroutine.function, density),
+            None => {}
         }
         let formals = &self.function(subroutine.function).arguments;
         let arguments: Vec<Value> =

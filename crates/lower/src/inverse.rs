@@ -1,11 +1,11 @@
 //! From the values of parameters back to a position.
 
-use ppl_check::tree::{Constraint, Declaration, Expr, ExprKind, FunctionId, Index, VariableId};
+use ppl_check::declarations;
+use ppl_check::tree::{Declaration, FunctionId, VariableId};
 use ppl_grammar::{Diagnostic, Span};
 use ppl_ir::{Kind, Op, Reg, Stop, Var};
 
 use crate::Lowerer;
-use crate::blocks::declarations;
 use crate::message::say;
 use crate::view::{Value, View};
 
@@ -61,28 +61,5 @@ impl<'p> Lowerer<'p> {
 }
 
 fn is_constrained_by(declaration: &Declaration, other: VariableId) -> bool {
-    let (Constraint::Bounds { lower: first, upper: second } | Constraint::Affine { offset: first, multiplier: second }) =
-        &declaration.constraint
-    else {
-        return false;
-    };
-    first.iter().chain(second).any(|expr| mentions(expr, other))
-}
-
-fn mentions(expr: &Expr, id: VariableId) -> bool {
-    let has = |expr: &Expr| mentions(expr, id);
-    let index_has = |index: &Index| match index {
-        Index::Single(index) | Index::Multiple(index) => has(index),
-        Index::Range(first, last) => first.iter().chain(last).any(has),
-    };
-    match &expr.kind {
-        ExprKind::Int(_) | ExprKind::Real(_) | ExprKind::Target => false,
-        ExprKind::Variable(variable) => *variable == id,
-        ExprKind::Call(call) => call.arguments.iter().any(has),
-        ExprKind::And(left, right) | ExprKind::Or(left, right) => has(left) || has(right),
-        ExprKind::Conditional { condition, then, otherwise } => has(condition) || has(then) || has(otherwise),
-        ExprKind::Index { base, indices } => has(base) || indices.iter().any(index_has),
-        ExprKind::Stack(items) | ExprKind::Parts(items) => items.iter().any(has),
-        ExprKind::Part(whole, _) => has(whole),
-    }
+    declaration.constraint.parts().into_iter().any(|expr| expr.mentions(other))
 }

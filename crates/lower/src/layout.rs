@@ -3,12 +3,12 @@
 //! The parts of a variable are interleaved: each entry of an array of tuples holds its members in turn, and each
 //! complex number its real and then its imaginary part. So every part is a strided view.
 
+use ppl_check::declarations;
 use ppl_check::tree::{self, Type, VariableId};
 use ppl_ir::{Buffer, Kind, Op, Reg};
 use rustc_hash::FxHashMap;
 
 use crate::Lowerer;
-use crate::blocks::declarations;
 use crate::view::View;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -25,33 +25,66 @@ mod solve;
 mod source;
 mod stmt;
 mod view;
+mod workflow;
 
-use ppl_check::tree::{self, VariableId};
+use ppl_check::tree::{self, Companions, VariableId};
 use ppl_grammar::{Diagnostic, Sources, Span};
 use ppl_ir::{Buffer, Builder, Function, FunctionId, GlobalId, Module, Reg, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::facts::Facts;
-use crate::function::{Frame, Subroutine};
+use crate::function::{Frame, Subroutine, Wrapper};
 use crate::view::Value;
+pub use crate::workflow::QUERY_AXES;
 
 /// The deepest nesting of blocks, counting inlined calls and what follows each early `return`.
 pub const MAX_NESTING: usize = 2_000;
 
 const ENTRY_POINTS: u32 = 4;
 
-pub fn lower(program: &tree::Program, sources: &Sources) -> Result<Lowered, Diagnostic> {
-    lower_with(program, sources, None)
+/// The name of the flat density that [`Form::Saved`] gives to each bounded element of a parameter.
+pub const BOUNDS: &str = "bounds__";
+
+/// Every form has the same globals.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Form {
+    #[default]
+    Fitting,
+    /// The same, with regions for summaries and for the rows of GLMs.
+    Labelled,
+    /// That, with no transforms: a position is the parameters' columns of a draw.
+    Saved,
 }
 
-/// The same, with the same globals, but `outputs` is `(values, position, reached)`. `values` holds the parameters that
-/// are given, each by rows. It writes their coordinates in `position`, and the values that those lead to in `reached`.
+pub fn lower(program: &tree::Program, sources: &Sources, form: Form) -> Result<Lowered, Diagnostic> {
+    lower_with(program, sources, form, |lowerer| {
+        lowerer.outputs();
+        Ok(())
+    })
+}
+
+/// `outputs` is `(values, position, reached)`. `values` holds the parameters that are given, each by rows. It writes
+/// their coordinates in `position`, and the values that those lead to in `reached`.
 pub fn lower_inverse(program: &tree::Program, sources: &Sources, is_given: &[bool]) -> Result<Lowered, Diagnostic> {
-    lower_with(program, sources, Some(is_given))
+    lower_with(program, sources, Form::Fitting, |lowerer| lowerer.inverse(is_given))
 }
 
-fn lower_with(program: &tree::Program, sources: &Sources, is_given: Option<&[bool]>) -> Result<Lowered, Diagnostic> {
-    let mut shared = Shared::new(program);
+/// `outputs` is `(row, predictions, sizes, out)`, for every column of a draw and each replica by rows. `sizes[0]` is
+/// the room in `out`. After it come [`QUERY_AXES`] places for each expression, whose values go by rows if they fit.
+pub fn lower_query(program: &tree::Program, sources: &Sources) -> Result<Lowered, Diagnostic> {
+    lower_with(program, sources, Form::Fitting, |lowerer| {
+        lowerer.query(lowerer.program.query.as_ref().expect("the program was checked with a query"));
+        Ok(())
+    })
+}
+
+fn lower_with(
+    program: &tree::Program,
+    sources: &Sources,
+    form: Form,
+    outputs: impl FnOnce(&mut Lowerer<'_>) -> Result<(), Diagnostic>,
+) -> Result<Lowered, Diagnostic> {
+    let mut shared = Shared { form, ..Shared::new(program) };
     let mut module = Module::default();
 
     let mut lowerer = Lowerer::new(program, sources, &mut shared, "read_data", false);
@@ -67,10 +100,11 @@ fn lower_with(program: &tree::Program, sources: &Sources, is_given: Option<&[boo
     let log_density = module.add(lowerer.finish());
 
     let mut lowerer = Lowerer::new(program, sources, &mut shared, "outputs", false);
-    match is_given {
-        Some(is_given) => lowerer.inverse(is_given)?,
-        None => lowerer.outputs(),
-    }
+    outputs(&mut lowerer)?;
+    let mut wrap = |&(density, companions): &(tree::FunctionId, Companions<_>)| {
+        (density.0, companions.map(|function| lowerer.wrapped(function, Wrapper::Companion(density))))
+    };
+    let companions = program.companions.iter().filter(|_| form == Form::Saved).map(&mut wrap).collect();
     let outputs = module.add(lowerer.finish());
 
     while let Some(&subroutine) = shared.subroutines.get(module.functions.len() - ENTRY_POINTS as usize) {
@@ -85,7 +119,19 @@ fn lower_with(program: &tree::Program, sources: &Sources, is_given: Option<&[boo
             .at(span, "the limit is reached here")
             .help("what follows a conditional `return`, `break` or `continue` counts as nested in it"));
     }
-    Ok(Lowered { module, read_data, transform_data, log_density, outputs, data, variables, dimension })
+    let constants = shared.globals.constants(program);
+    Ok(Lowered {
+        module,
+        read_data,
+        transform_data,
+        log_density,
+        outputs,
+        data,
+        constants,
+        variables,
+        dimension,
+        companions,
+    })
 }
 
 #[derive(Clone, Debug)]
@@ -101,10 +147,25 @@ pub struct Lowered {
     pub outputs: FunctionId,
     /// Numbered as in `Stmt::Input`, with each innermost part on its own.
     pub data: Vec<Variable>,
+    /// The same, then the transformed data.
+    pub constants: Vec<Constant>,
     /// The parameters, transformed parameters and generated quantities.
     pub variables: Vec<Variable>,
     /// The number of unconstrained values.
     pub dimension: GlobalId,
+    /// By the `function` of a density's region. Each is `(record, out)`, where the record holds the variate and the
+    /// arguments, each as its sizes and then its elements by rows.
+    pub companions: FxHashMap<u32, Companions<FunctionId>>,
+}
+
+/// A variable of the data or the transformed data, and the global that holds it by rows.
+#[derive(Clone, Debug)]
+pub struct Constant {
+    pub name: String,
+    pub is_int: bool,
+    pub span: Span,
+    pub sizes: Vec<GlobalId>,
+    pub global: GlobalId,
 }
 
 /// A variable at the top level of its block.
@@ -134,6 +195,7 @@ pub enum Role {
 /// What the functions of one module have in common.
 #[derive(Default)]
 struct Shared {
+    form: Form,
     /// The variables that some statement assigns to.
     assigned: FxHashSet<VariableId>,
     globals: blocks::Globals,

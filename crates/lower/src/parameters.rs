@@ -1,15 +1,15 @@
 //! Parameters: from a position in unconstrained space to their values.
 
+use ppl_check::declarations;
 use ppl_check::tree::{Constraint, Declaration, FunctionId, Structure, Type};
 use ppl_grammar::Span;
 use ppl_ir::{Buffer, Kind, Label, Op, Reg, Stop};
 
-use crate::Lowerer;
-use crate::blocks::declarations;
 use crate::emit::ir_span;
 use crate::layout::{Layout, Shapes};
 use crate::message::say;
 use crate::view::{Value, View};
+use crate::{Form, Lowerer};
 
 /// The sizes of a parameter's unconstrained values.
 pub struct FreeShape {
@@ -20,6 +20,9 @@ pub struct FreeShape {
 
 impl<'p> Lowerer<'p> {
     pub fn parameters(&mut self, position: Buffer) {
+        if self.shared.form == Form::Saved {
+            return self.parameters_as_saved(position);
+        }
         let parameters = declarations(&self.program.parameters).zip(self.free_values(position));
         for (number, ((declaration, span), (free, sizes))) in parameters.enumerate() {
             let value = match declaration.transform {

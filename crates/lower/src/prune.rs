@@ -67,6 +67,7 @@ impl Needs {
                 density.truncation.iter().flatten().chain([&density.result]).for_each(|&reg| self.add(Var::Reg(reg)));
                 density.operands.iter().for_each(|operand| self.mark_operand(operand));
             }
+            Stmt::Region(region) if let Label::Summary(result) = region.label => self.add(Var::Reg(result)),
             _ => {}
         }
         true

@@ -7,13 +7,38 @@ use ppl_lower::{Lowered, Variable};
 /// How alike two names must be for one to be suggested for the other.
 const LEAST_SIMILARITY: f64 = 0.5;
 
-pub fn read(lowered: &Lowered, mut data: Data) -> Result<Vec<Global>, Report> {
+pub fn read(lowered: &Lowered, data: Data) -> Result<Vec<Global>, Report> {
+    read_or(lowered, data, &mut |_, _| None)
+}
+
+/// Adds to `data` what `fill` gives, by number and length, for each variable that it lacks. Gives their numbers.
+pub fn complete(
+    lowered: &Lowered,
+    data: &mut Data,
+    fill: impl Fn(usize, usize) -> Option<Vec<f64>>,
+) -> Result<Vec<usize>, Report> {
+    let mut filled = Vec::new();
+    let outcome = read_or(lowered, data.clone(), &mut |number, sizes| {
+        let length = sizes.iter().try_fold(1usize, |length, &size| length.checked_mul(size));
+        let array =
+            Array { dims: sizes.to_vec(), values: fill(number, length.filter(|&it| it <= ppl_io::MAX_VALUES)?)? };
+        data.insert(&lowered.data[number].name, array.clone());
+        filled.push(number);
+        Some(array)
+    });
+    outcome.map(|_| filled)
+}
+
+type Fallback<'a> = &'a mut dyn FnMut(usize, &[usize]) -> Option<Array>;
+
+fn read_or(lowered: &Lowered, mut data: Data, fallback: Fallback) -> Result<Vec<Global>, Report> {
     let mut supply = |number: u32, sizes: &[usize]| {
         let variable = &lowered.data[number as usize];
         let values = match data.take(&variable.name) {
             Some(Ok(array)) => fit(variable, sizes, array),
             Some(Err(malformed)) => Err(malformed.to_string()),
             None if sizes.contains(&0) => Ok(Vec::new()),
+            None if let Some(array) = fallback(number as usize, sizes) => fit(variable, sizes, array),
             None => Err(missing(&variable.name, &lowered.data, &data)),
         };
         let span = Span { start: variable.span.start, end: variable.span.end };

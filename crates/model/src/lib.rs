@@ -20,18 +20,19 @@ mod transform;
 mod unconstrain;
 mod variable;
 mod warnings;
+pub mod workflow;
 
 use std::path::Path;
 use std::sync::Arc;
 
 pub use ppl_bind::{Levels, Request};
-pub use ppl_check::Lint;
+pub use ppl_check::{Lint, graph};
 use ppl_check::{Reviewed, tree};
 pub use ppl_grammar::limits::SOURCE_BYTES;
 pub use ppl_grammar::{Diagnostic, Label, SourceFile, Sources, Span};
 use ppl_io::Data;
 use ppl_ir::{Global, Module};
-use ppl_lower::Lowered;
+use ppl_lower::{Form, Lowered};
 
 use crate::batches::Batches;
 pub use crate::coordinates::Parameter;
@@ -53,6 +54,7 @@ pub struct Options {
 }
 
 /// A program that has passed the checker.
+#[derive(Clone)]
 pub struct Program {
     sources: Arc<Sources>,
     tree: Arc<tree::Program>,
@@ -60,7 +62,10 @@ pub struct Program {
 
 impl Program {
     pub fn check(path: &Path, text: String) -> Result<Program, Error> {
-        let (sources, outcome) = with_deep_stack(|| ppl_check::check(path, text));
+        Self::checked(with_deep_stack(|| ppl_check::check(path, text)))
+    }
+
+    fn checked((sources, outcome): (Sources, Result<tree::Program, Vec<Diagnostic>>)) -> Result<Program, Error> {
         let sources = Arc::new(sources);
         match outcome {
             Ok(tree) => Ok(Program { sources, tree: Arc::new(tree) }),
@@ -83,6 +88,10 @@ impl Program {
 
     pub fn sources(&self) -> &Arc<Sources> {
         &self.sources
+    }
+
+    pub fn graph(&self) -> graph::Graph {
+        with_deep_stack(|| graph::Graph::of(&self.tree, &self.sources))
     }
 
     /// Reads data files, and binds the columns of tables to the declarations.
@@ -134,7 +143,12 @@ impl Program {
     }
 
     fn lower(&self) -> Result<Lowered, Error> {
-        let lowered = ppl_lower::lower(&self.tree, &self.sources).map_err(|fault| Error::new(&self.sources, fault))?;
+        self.lower_as(Form::Fitting)
+    }
+
+    fn lower_as(&self, form: Form) -> Result<Lowered, Error> {
+        let lowered =
+            ppl_lower::lower(&self.tree, &self.sources, form).map_err(|fault| Error::new(&self.sources, fault))?;
         verify(&lowered.module, "lower");
         Ok(lowered)
     }

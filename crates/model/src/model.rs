@@ -62,11 +62,7 @@ impl Model {
 
     /// The name of each output value, such as `L.2.1`, `t:2.1` or `z.real`. The first index runs fastest.
     pub fn columns(&self) -> Vec<String> {
-        let mut columns = Vec::new();
-        self.variables
-            .iter()
-            .for_each(|variable| variable.visit_columns(&mut |column| columns.push(column.name.into())));
-        columns
+        Variable::columns(&self.variables)
     }
 
     /// Roughly the nanoseconds that a gradient takes. It is counted, so it is the same in every run.

@@ -19,6 +19,12 @@ impl Program {
         }
         self
     }
+
+    pub fn without_generated_quantities(&self) -> Self {
+        let mut program = self.clone();
+        Arc::make_mut(&mut program.tree).generated_quantities.clear();
+        program
+    }
 }
 
 impl Model {

@@ -33,19 +33,13 @@ impl Model {
             }
             targets.extend(array.values);
         }
-        Inverse::new(self, &is_given)?.position(&targets)
+        with_deep_stack(|| Inverse::new(self, &is_given)?.position(&targets))
     }
 
-    /// A function from the parameters' columns of a draw to its position.
+    /// A function from the parameters' columns of a draw to its position. It runs on its caller's stack, which must be
+    /// deep if a bound calls a recursive function.
     pub fn unconstrain_rows(&self) -> Result<impl Fn(&[f64]) -> Result<Vec<f64>, Error>, Error> {
-        let (mut sources, mut columns): (Vec<Vec<usize>>, _) = (Vec::new(), 0..);
-        for whole in self.parameters() {
-            let first = sources.len();
-            sources.extend(whole.leaves().iter().map(|leaf| vec![0; leaf.length()]));
-            whole.visit_columns(&mut |column| {
-                sources[first + column.leaf][column.element] = columns.next().unwrap_or_default();
-            });
-        }
+        let sources = Vec::from_iter(Variable::columns_of_leaves(self.parameters()).into_iter().map(|leaf| leaf.1));
         let inverse = Inverse::new(self, &vec![true; sources.len()])?;
         Ok(move |row: &[f64]| inverse.position(&Vec::from_iter(sources.iter().flatten().map(|&column| row[column]))))
     }
@@ -84,11 +78,9 @@ impl<'m> Inverse<'m> {
             return Err(model.fault(owners[i], format!("must be finite, but it holds {}", targets[i])));
         }
         let (mut position, mut reached) = (vec![f64::NAN; model.dimension()], vec![f64::NAN; targets.len()]);
-        let outcome = with_deep_stack(|| {
-            let mut interpreter = Interpreter::new(&lowered.module, model.ir().1.to_vec());
-            interpreter.runtime().silent = true;
-            interpreter.run(lowered.outputs, &[targets], &mut [&mut position, &mut reached])
-        });
+        let mut interpreter = Interpreter::new(&lowered.module, model.ir().1.to_vec());
+        interpreter.runtime().silent = true;
+        let outcome = interpreter.run(lowered.outputs, &[targets], &mut [&mut position, &mut reached]);
         let is_met = |i: usize| (reached[i] - targets[i]).abs() <= TOLERANCE * targets[i].abs() + 1e-12;
         let Some(i) = (0..targets.len()).find(|&i| !is_met(i)) else {
             return outcome.map(|()| position).map_err(|report| Error::from_report(model.sources(), report));

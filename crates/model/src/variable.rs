@@ -70,7 +70,28 @@ impl Variable {
         if self.parts.is_empty() { vec![self] } else { self.parts.iter().flat_map(Self::leaves).collect() }
     }
 
-    pub(crate) fn visit_columns(&self, visit: &mut dyn FnMut(Column)) {
+    pub(crate) fn columns<'v>(variables: impl IntoIterator<Item = &'v Variable>) -> Vec<String> {
+        let mut columns = Vec::new();
+        variables.into_iter().for_each(|it| it.visit_columns(&mut |column| columns.push(column.name.into())));
+        columns
+    }
+
+    /// The innermost parts of the first variables of a draw, each with its columns by rows.
+    pub(crate) fn columns_of_leaves<'v>(
+        variables: impl Iterator<Item = &'v Variable>,
+    ) -> Vec<(&'v Variable, Vec<usize>)> {
+        let (mut leaves, mut columns) = (Vec::new(), 0..);
+        for whole in variables {
+            let first = leaves.len();
+            leaves.extend(whole.leaves().into_iter().map(|leaf| (leaf, vec![0; leaf.length()])));
+            whole.visit_columns(&mut |column| {
+                leaves[first + column.leaf].1[column.element] = columns.next().unwrap_or_default();
+            });
+        }
+        leaves
+    }
+
+    fn visit_columns(&self, visit: &mut dyn FnMut(Column)) {
         self.visit_entries(0, Column { name: &self.name, leaf: 0, element: 0 }, visit);
     }
 

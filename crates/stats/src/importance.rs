@@ -23,21 +23,11 @@ impl Importance {
         let highest = log_ratios[order[order.len() - 1]];
         let mut weights = Vec::from_iter(log_ratios.iter().map(|ratio| (ratio - highest).exp()));
 
-        let tail_length = (count / 5.0).min(3.0 * count.sqrt()).ceil() as usize;
-        let cutoff = weights[order[order.len().saturating_sub(tail_length + 1)]].max(f64::MIN_POSITIVE);
-        let tail = &order[order.partition_point(|&draw| weights[draw] <= cutoff)..];
-        let pareto_k = if tail_length >= SHORTEST_TAIL && cutoff > 1.0 - EQUAL {
-            0.0
-        } else if tail.len() < SHORTEST_TAIL {
-            f64::INFINITY
-        } else {
-            let (shape, scale) = fit_pareto(&Vec::from_iter(tail.iter().map(|&draw| weights[draw] - cutoff)));
-            for (rank, &draw) in tail.iter().enumerate().filter(|_| shape.is_finite()) {
-                let log_survival = (-(rank as f64 + 0.5) / tail.len() as f64).ln_1p();
-                weights[draw] = (cutoff + scale * (-shape * log_survival).exp_m1() / shape).min(1.0);
-            }
-            if shape.is_nan() { f64::INFINITY } else { shape }
-        };
+        let length = tail_length(log_ratios.len(), 1.0);
+        let tail = &order[order.len().saturating_sub(length + 1)..];
+        let mut smoothed = Vec::from_iter(tail.iter().map(|&draw| weights[draw]));
+        let pareto_k = smooth_tail(&mut smoothed, length);
+        tail.iter().zip(smoothed).for_each(|(&draw, weight)| weights[draw] = weight);
         let total: f64 = weights.iter().sum();
         weights.iter_mut().for_each(|weight| *weight /= total);
         Self { weights, pareto_k, log_mean: highest + (total / count).ln() }
@@ -53,11 +43,41 @@ impl Importance {
     }
 }
 
+/// `efficiency` is the effective sample size as a share of the draws.
+pub(crate) fn tail_length(draws: usize, efficiency: f64) -> usize {
+    (draws as f64 / 5.0).min(3.0 * (draws as f64 / efficiency).sqrt()).ceil() as usize
+}
+
+/// `weights` are the `length` largest and the one before them, in rising order up to 1. Gives their Pareto k.
+pub(crate) fn smooth_tail(weights: &mut [f64], length: usize) -> f64 {
+    let cutoff = weights[0].max(f64::MIN_POSITIVE);
+    let first = weights.partition_point(|&weight| weight <= cutoff);
+    let tail = &mut weights[first..];
+    if length >= SHORTEST_TAIL && cutoff > 1.0 - EQUAL {
+        return 0.0;
+    } else if tail.len() < SHORTEST_TAIL {
+        return f64::INFINITY;
+    }
+    let (count, (shape, scale)) = (tail.len() as f64, fit_pareto(&Vec::from_iter(tail.iter().map(|it| it - cutoff))));
+    for (rank, weight) in tail.iter_mut().enumerate().filter(|_| shape.is_finite()) {
+        let log_survival = (-(rank as f64 + 0.5) / count).ln_1p();
+        *weight = (cutoff + scale * (-shape * log_survival).exp_m1() / shape).min(1.0);
+    }
+    if shape.is_nan() { f64::INFINITY } else { shape }
+}
+
 /// The shape and scale of a generalised Pareto distribution, by Zhang and Stephens (2009). The shape is then drawn
 /// towards 0.5, as by ten more draws.
 fn fit_pareto(sorted: &[f64]) -> (f64, f64) {
     let count = sorted.len() as f64;
-    let shape_at = |rate: f64| sorted.iter().map(|excess| (-rate * excess).ln_1p()).sum::<f64>() / count;
+    let shape_at = |rate: f64| {
+        // One log serves several factors, unless their product overflows, or is too near 1 to keep its digits.
+        let log_product = |some: &[f64]| match some.iter().map(|excess| 1.0 - rate * excess).product::<f64>().ln() {
+            log if (1e-4..700.0).contains(&log.abs()) => log,
+            _ => some.iter().map(|excess| (-rate * excess).ln_1p()).sum(),
+        };
+        sorted.chunks(16).map(log_product).sum::<f64>() / count
+    };
     let (points, quartile) = (30 + count.sqrt() as usize, sorted[(count / 4.0 + 0.5) as usize - 1]);
     let grid = Vec::from_iter((0..points).map(|j| {
         let rate =

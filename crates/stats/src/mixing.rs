@@ -1,5 +1,6 @@
 //! How well chains mix: split R-hat, effective sample size and E-BFMI.
 
+use rayon::prelude::*;
 use realfft::RealFftPlanner;
 
 use crate::sums::{mean, sum_pairs, variance};
@@ -12,6 +13,24 @@ pub fn energy_fraction(energies: &[f64]) -> f64 {
     let later = energies.get(1..).unwrap_or_default();
     let jumps = sum_pairs(energies, later, |before, after| (after - before) * (after - before));
     jumps / later.len() as f64 / variance(energies, mean(energies))
+}
+
+/// The effective sample size of the mean of each chosen column, where each chain is a row-major table.
+pub fn effective_draws(chains: &[Vec<f64>], width: usize, columns: &[usize]) -> Vec<f64> {
+    let shape = Shape { chains: chains.len(), draws: chains[0].len() / width };
+    let of_column = |mixing: &mut Mixing, &column: &usize| {
+        let series = Vec::from_iter(chains.iter().flat_map(|chain| chain[column..].iter().step_by(width)).copied());
+        let is_constant = series.iter().all(|value| (value - series[0]).abs() < 1e-15);
+        if is_constant || shape.draws < 4 { shape.split_total() as f64 } else { mixing.ess(&series) }
+    };
+    columns.par_iter().map_init(|| Mixing::new(shape), of_column).collect()
+}
+
+/// Those of one chain, from lag 0.
+pub fn autocorrelations(series: &[f64], lags: usize) -> Vec<f64> {
+    let centre = mean(series);
+    let at = |lag: usize| sum_pairs(series, &series[lag..], |a, b| (a - centre) * (b - centre));
+    (0..lags.min(series.len())).map(|lag| at(lag) / at(0)).collect()
 }
 
 #[derive(Clone, Copy)]

@@ -139,20 +139,12 @@ impl<'a> Summariser<'a> {
         }
         self.sorted.sort(draws);
         let sorted = &self.sorted.values;
-        let (lower, upper) = match interval.kind {
-            IntervalKind::EqualTailed => {
-                (quantile(sorted, 0.5 - interval.mass / 2.0), quantile(sorted, 0.5 + interval.mass / 2.0))
-            }
-            IntervalKind::HighestDensity => narrowest(sorted, interval.mass),
-        };
-        let is_finite = sorted[0].is_finite() && sorted[sorted.len() - 1].is_finite();
-        let (sd, median) = (variance(draws, mean).sqrt(), quantile(sorted, 0.5));
-        let mut summary = Summary { mean, sd, median, lower, upper, is_finite, ..UNDEFINED };
+        let mut summary = located(sorted, mean, variance(draws, mean).sqrt(), interval);
         if self.shape.draws >= FEWEST_DRAWS {
             // ArviZ takes a range this narrow for a constant.
             let is_narrow = sorted[sorted.len() - 1] - sorted[0] < 1e-15;
             let ess_mean = if is_narrow { self.shape.split_total() as f64 } else { self.mixing.ess(draws) };
-            summary.mcse = sd / ess_mean.sqrt();
+            summary.mcse = summary.sd / ess_mean.sqrt();
             summary.ess_tail = self.quantile_ess(draws, 0.05).min(self.quantile_ess(draws, 0.95));
             (summary.ess_bulk, summary.rhat) = self.rank_diagnostics();
         }
@@ -202,7 +194,29 @@ impl<'a> Summariser<'a> {
     }
 }
 
-pub(crate) fn quantile(sorted: &[f64], probability: f64) -> f64 {
+/// The figures of draws that need no chains: all but the MCSE and the diagnostics. It sorts them, and leaves out NaN.
+pub fn describe(draws: &mut Vec<f64>, interval: Interval) -> Summary {
+    draws.retain(|draw| !draw.is_nan());
+    draws.sort_unstable_by(f64::total_cmp);
+    if draws.is_empty() {
+        UNDEFINED
+    } else {
+        located(draws, mean(draws), variance(draws, mean(draws)).sqrt(), interval)
+    }
+}
+
+fn located(sorted: &[f64], mean: f64, sd: f64, interval: Interval) -> Summary {
+    let (lower, upper) = match interval.kind {
+        IntervalKind::EqualTailed => {
+            (quantile(sorted, 0.5 - interval.mass / 2.0), quantile(sorted, 0.5 + interval.mass / 2.0))
+        }
+        IntervalKind::HighestDensity => narrowest(sorted, interval.mass),
+    };
+    let is_finite = sorted[0].is_finite() && sorted[sorted.len() - 1].is_finite();
+    Summary { mean, sd, median: quantile(sorted, 0.5), lower, upper, is_finite, ..UNDEFINED }
+}
+
+pub fn quantile(sorted: &[f64], probability: f64) -> f64 {
     let (below, above, share) = neighbours(sorted, probability);
     if below == above || share == 0.0 { below } else { (1.0 - share) * below + share * above }
 }

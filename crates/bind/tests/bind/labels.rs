@@ -161,7 +161,7 @@ fn numbers_are_codes_unless_they_are_called_labels() {
 fn a_new_table_takes_the_codes_of_a_fit() {
     let model = "data { int N; int J; int K; array[N] int<lower=1, upper=J> g; matrix[N, K] X; }";
     let labels = bind(model, &[("old.csv", "g,c\nA,u\nB,v\nC,w\n")], &["--columns X=old.csv:1,c"]).unwrap().labels;
-    let again = |text: &str| bind_request(model, &[("new.csv", text)], Request::like(&labels, Vec::new()));
+    let again = |text: &str| bind_request(model, &[("new.csv", text)], Request::default().like(&labels));
     assert_eq!(show(&again("g,c\nC,w\n").unwrap()), "J=3 K=3 N=1 X=[[1,0,1]] g=[3]");
     assert!(again("g,c\nD,w\n").unwrap_err().contains("row 2, column `g`: `D` is not among its levels"));
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use console::{Alignment, measure_text_width, pad_str};
-use ppl_stats::{IntervalKind, Summary};
+use ppl_stats::{Interval, IntervalKind, Summary};
 
 use super::{Analysis, Column, variable_of};
 
-const MAX_ROWS: usize = 30;
+pub const MAX_ROWS: usize = 30;
 /// An abridged table adds this many of the worst columns by each of R-hat, bulk ESS and tail ESS.
 const WORST_ROWS: usize = 2;
 const MAX_NAME_WIDTH: usize = 60;
@@ -19,19 +19,14 @@ pub fn draw(analysis: &Analysis, chosen: &[usize], in_full: bool) -> String {
     let is_chain = analysis.approximate_heading().is_none();
     // A mode's heading gives its density, and not every draw of an approximation has one.
     columns.retain(|column| is_chain || column.name != "lp__");
-    let shown =
-        if in_full || columns.len() <= MAX_ROWS { (0..columns.len()).collect() } else { abridge(&columns, is_chain) };
+    let shown = if in_full || columns.len() <= MAX_ROWS {
+        (0..columns.len()).collect()
+    } else {
+        abridge(&columns, is_chain, MAX_ROWS)
+    };
     let rows: Vec<Row> =
         std::iter::once(heading(analysis)).chain(shown.iter().map(|&i| row(analysis, columns[i]))).collect();
-    let width = |i: usize| rows.iter().map(|row| measure_text_width(&row[i])).max().unwrap_or_default();
-    let widths = Vec::from_iter((0..rows[0].len()).map(width));
-    let gap = if widths.iter().sum::<usize>() + 2 * (widths.len() - 1) <= 80 { 2 } else { 1 };
-    let mut text = String::new();
-    for row in &rows {
-        text += &pad_str(&row[0], widths[0].min(MAX_NAME_WIDTH), Alignment::Left, None);
-        text.extend(row.iter().zip(&widths).skip(1).map(|(cell, width)| format!("{cell:>0$}", width + gap)));
-        text.push('\n');
-    }
+    let mut text = aligned(&rows);
     if shown.len() < columns.len() {
         text += &format!(
             "\nThese are {} of {} columns: the first of each variable{}.\n",
@@ -44,8 +39,22 @@ pub fn draw(analysis: &Analysis, chosen: &[usize], in_full: bool) -> String {
     text
 }
 
+/// The first cell of each row goes to the left, and the others to the right.
+pub fn aligned(rows: &[Row]) -> String {
+    let width = |i: usize| rows.iter().map(|row| measure_text_width(&row[i])).max().unwrap_or_default();
+    let widths = Vec::from_iter((0..rows[0].len()).map(width));
+    let gap = if widths.iter().sum::<usize>() + 2 * (widths.len() - 1) <= 80 { 2 } else { 1 };
+    let mut text = String::new();
+    for row in rows {
+        text += &pad_str(&row[0], widths[0].min(MAX_NAME_WIDTH), Alignment::Left, None);
+        text.extend(row.iter().zip(&widths).skip(1).map(|(cell, width)| format!("{cell:>0$}", width + gap)));
+        text.push('\n');
+    }
+    text
+}
+
 /// The worst columns, then each variable's first element, each one's second, and so on until the table is full.
-fn abridge(columns: &[&Column], is_chain: bool) -> BTreeSet<usize> {
+fn abridge(columns: &[&Column], is_chain: bool, most: usize) -> BTreeSet<usize> {
     let mut shown = BTreeSet::new();
     let measures: [fn(&Summary) -> f64; 3] = [|s| -s.rhat, |s| s.ess_bulk, |s| s.ess_tail];
     for goodness in measures.into_iter().filter(|_| is_chain) {
@@ -59,20 +68,23 @@ fn abridge(columns: &[&Column], is_chain: bool) -> BTreeSet<usize> {
     let mut by_element: Vec<(usize, usize)> = variables.flat_map(|elements| 0..elements.len()).zip(0..).collect();
     by_element.sort_unstable();
     for (_, place) in by_element {
-        if shown.len() < MAX_ROWS {
+        if shown.len() < most {
             shown.insert(place);
         }
     }
     shown
 }
 
-fn heading(analysis: &Analysis) -> Row {
+pub fn interval_headings(Interval { kind, mass }: Interval) -> [String; 2] {
     let percent = |share: f64| format!("{}%", (share * 1e8).round() / 1e6);
-    let mass = analysis.interval.mass;
-    let [lower, upper] = match analysis.interval.kind {
+    match kind {
         IntervalKind::EqualTailed => [0.5 - mass / 2.0, 0.5 + mass / 2.0].map(percent),
         IntervalKind::HighestDensity => [format!("{} hdi", percent(mass)), "to".into()],
-    };
+    }
+}
+
+fn heading(analysis: &Analysis) -> Row {
+    let [lower, upper] = interval_headings(analysis.interval);
     let names = ["", "mean", "sd", "mcse", &lower, &upper, "ess_bulk", "ess_tail", "rhat"];
     let names = if analysis.run.optimum.is_some() { &["", "estimate", "se"] } else { &names[..cells(analysis)] };
     names.iter().map(|&name| name.into()).collect()
@@ -83,10 +95,23 @@ fn cells(analysis: &Analysis) -> usize {
     if analysis.run.approximation.is_some() { 6 } else { 9 }
 }
 
-fn row(analysis: &Analysis, Column { name, summary, .. }: &Column) -> Row {
-    // A location needs enough digits to show its spread: 2019.37 with an sd of 0.12, not 2019.
+/// A location needs enough digits to show its spread: 2019.37 with an sd of 0.12, not 2019.
+pub fn digits_for(summary: &Summary) -> usize {
     let excess = (summary.mean.abs() / summary.sd).log10().floor();
-    let digits = if excess.is_finite() { (excess + 2.0).clamp(3.0, 10.0) as usize } else { 3 };
+    if excess.is_finite() { (excess + 2.0).clamp(3.0, 10.0) as usize } else { 3 }
+}
+
+impl Analysis {
+    /// The heading and at most `most` rows, each with the name of its column, as [`draw`] would choose them.
+    pub fn cells(&self, chosen: &[usize], most: usize) -> (Row, Vec<(&str, Summary, Row)>) {
+        let columns = Vec::from_iter(chosen.iter().map(|&place| &self.columns[place]).filter(|it| it.name != "lp__"));
+        let shown = abridge(&columns, self.approximate_heading().is_none(), most).into_iter().map(|i| columns[i]);
+        (heading(self), shown.map(|it| (it.name.as_str(), it.summary, row(self, it))).collect())
+    }
+}
+
+fn row(analysis: &Analysis, Column { name, summary, .. }: &Column) -> Row {
+    let digits = digits_for(summary);
     if analysis.run.optimum.is_some() {
         let error = if summary.sd.is_nan() { "-".into() } else { rounded(summary.sd, 3) };
         return vec![analysis.shown(name), rounded(summary.mean, digits + 1), error];

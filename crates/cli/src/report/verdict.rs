@@ -14,6 +14,7 @@ pub const ESS_LIMIT: f64 = 400.0;
 const ENERGY_FRACTION_LIMIT: f64 = 0.3;
 const WIDTH: usize = 80;
 
+#[derive(Default)]
 pub struct Findings {
     /// What the verdict means for this method.
     pub advice: String,

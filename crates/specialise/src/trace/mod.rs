@@ -172,7 +172,7 @@ impl<'m> Semantics<'m> for Tracer {
         let span = match region.label {
             Label::Statement(span) | Label::Parameter { span, .. } => span,
             Label::Library(_) => machine.semantics.span,
-            Label::Scope | Label::Density(_) => return machine.run(&region.body),
+            Label::Scope | Label::Density(_) | Label::Summary(_) => return machine.run(&region.body),
         };
         let outer = std::mem::replace(&mut machine.semantics.span, span);
         let marked = &machine.semantics.marked;
