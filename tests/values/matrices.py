@@ -28,7 +28,7 @@ def decompositions() -> Iterator[Case]:
     def squares(x: Matrix) -> Matrix:
         return x.apply(lambda entry: entry**2)
 
-    table: dict[str, Any] = {
+    table: dict[str, Formula] = {
         "singular_values({X}) + singular_values({X}')": lambda x: 2 * mp.svd_r(x)[1],
         "square(svd_U({X})) + square(svd_V({X}'))": lambda x: 2 * squares(mp.svd_r(x)[0]),
         "svd_V({X}) * svd_U({X})'": lambda x: (mp.svd_r(x)[0] * mp.svd_r(x)[2]).T,
@@ -52,7 +52,7 @@ def constraining() -> Iterator[Case]:
         return by_columns(factor * factor.T)
 
     y = "[a, b, c]'"
-    table: dict[str, Formula] = {
+    table: dict[str, Any] = {
         "[lower_bound_constrain(a, b), upper_bound_constrain(a, c)]": lambda a, b, c: [b + exp(a), c - exp(a)],
         "[lower_upper_bound_constrain(a, b, c)]": lambda a, b, c: [b + (c - b) / (1 + exp(-a))],
         "[offset_multiplier_constrain(a, b, c)]": lambda a, b, c: [b + c * a],
