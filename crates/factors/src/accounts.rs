@@ -64,6 +64,8 @@ pub struct Observation {
     /// How many elements it has, and the sum of the variate's values at them.
     pub elements: usize,
     pub value: f64,
+    /// Whether it has a mass function.
+    pub is_discrete: bool,
 }
 
 /// What the applications in a set are of.
@@ -82,7 +84,7 @@ pub(crate) struct Content {
 impl Accounts {
     /// `position` is any at which the model has no fault, and `seed` is that of the transformed data.
     pub fn find(lowered: &Lowered, globals: &[Global], seed: u64, position: &[f64]) -> Result<Self, Report> {
-        let (run, mut unsteady) = (Run { lowered, globals, seed, position }, FxHashSet::default());
+        let (run, mut unsteady) = (Run { lowered, globals, seed, position, entry: (lowered.log_density, 1) }, FxHashSet::default());
         let is_outcome = outcomes(&follow(&run, Watch::All, &mut unsteady)?);
         let ledger = follow(&run, Watch::Outcomes(&is_outcome), &mut unsteady)?;
         let (weights, sum_weights) = ledger.coefficients();
@@ -105,7 +107,14 @@ impl Accounts {
 
     /// The elements of a variate that is an outcome, each with the variate's value.
     pub fn elements(&self, application: &Application) -> impl Iterator<Item = (Element, f64)> {
-        self.ledger.members(application).iter().map(|&(source, value)| (self.ledger.element(Source(source)), value))
+let is_outcome = matches!(application.variate, Variate::Outcome { .. });
+        let members = if is_outcome { self.ledger.members(application) } else { &[] };
+        members.iter().map(|&(source, value)| (self.ledger.element(Source(source)), value))
+    }
+
+    /// The first value of a variate that is an outcome or a constant.
+    pub fn value(&self, application: &Application) -> f64 {
+        self.ledger.members(application).first().map_or(f64::NAN, |member| member.1)
     }
 
     /// Those of a variate that is a parameter.
@@ -224,8 +233,9 @@ impl<'l> Sorting<'l> {
 
     fn root(&mut self, source: u32) -> u32 {
         let root = std::iter::successors(Some(source), |it| self.links.get(it).copied()).last().unwrap_or(source);
-        if root != source {
-            self.links.insert(source, root);
+        let mut next = source;
+        while next != root {
+            next = self.links.insert(next, root).unwrap_or(root);
         }
         root
     }
@@ -340,15 +350,21 @@ impl<'l> Sorting<'l> {
             if let Class::Observation(root) = &mut term.class {
                 let element = (*root < self.anonymous).then(|| ledger.element(Source(*root)));
                 *root = *places.entry(*root).or_insert_with(|| {
-                    observations.push(Observation { element, elements: 0, value: 0.0 });
+                    let bound = self.content(term.applications).tail.filter(|_| element.is_none());
+                    let value = bound.and_then(|it| ledger.members(&ledger.applications[it as usize]).first().map(|it| it.1));
+                    let (elements, value) = value.map_or((0, 0.0), |value| (1, value));
+                    observations.push(Observation { element, elements, value, is_discrete: false });
                     observations.len() as u32 - 1
                 });
             }
         }
         let mut seen = FxHashSet::default();
         for (number, application) in ledger.applications.iter().enumerate() {
-            if let Some(Class::Observation(root)) = self.class_of(number) {
-                let observation = &mut observations[places[&root] as usize];
+            if let Some(Class::Observation(root)) = self.class_of(number)
+                && let Some(&place) = places.get(&root)
+            {
+                let observation = &mut observations[place as usize];
+                observation.is_discrete |= ledger.site(application).name.ends_with("pmf");
                 for &(_, value) in ledger.members(application).iter().filter(|member| seen.insert(member.0)) {
                     (observation.elements, observation.value) = (observation.elements + 1, observation.value + value);
                 }

@@ -118,7 +118,7 @@ pub(crate) struct Sum {
 #[derive(Clone, Default)]
 pub struct Summary {
     pub values: Vec<f64>,
-    /// Whether it ever depended on a parameter.
+    /// Whether it ever depended on a parameter, or on a draw that is made with one.
     pub varies: bool,
 }
 
@@ -135,10 +135,12 @@ pub(crate) struct Ledger {
     pub results: Sets,
     /// For each coordinate, whether it is multiplied by something that depends on a parameter.
     pub is_scaled: Vec<bool>,
-    /// In the order of a walk through the transformed data and the log density.
+    /// In the order of a walk through the transformed data, the log density and the outputs.
     pub summaries: Vec<Summary>,
     /// The source of each constant's first element.
     pub firsts: Vec<u32>,
+    /// Whether each value of the result, and each constant, depends on an outcome.
+    pub dependents: (Vec<bool>, Vec<bool>),
 }
 
 impl Ledger {

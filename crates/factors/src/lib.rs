@@ -8,9 +8,11 @@ mod accounts;
 mod follow;
 mod ledger;
 mod normalisers;
+mod outputs;
 pub mod rewrite;
 mod tag;
 
 pub use accounts::{Accounts, Class, Doubt, Observation, Term};
 pub use ledger::{Application, Element, Place, Site, Summary, Variate};
+pub use outputs::Outputs;
 pub use tag::{Member, Set, Sets};

@@ -83,7 +83,7 @@ pub fn reweighted(
 /// The program with some of its summaries replaced by the results that they once gave, in order. It gains globals.
 pub fn replaying(lowered: &Lowered, results: &[Option<&[f64]>], globals: &mut Vec<Global>) -> Lowered {
     let (addresses, mut changed) = (summaries(lowered), lowered.clone());
-    for id in [lowered.transform_data, lowered.log_density] {
+    for id in [lowered.transform_data, lowered.log_density, lowered.outputs] {
         let (mut rewriter, mut table) = (Rewriter::new(lowered.module.function(id)), Vec::new());
         for (&address, results) in addresses.iter().zip(results).filter_map(|it| Some((it.0, (*it.1)?))) {
             rewriter.add_cursor(address, table.len(), results.len());
@@ -108,7 +108,7 @@ pub(crate) fn address(stmt: &Stmt) -> usize {
 
 pub(crate) fn summaries(lowered: &Lowered) -> Vec<usize> {
     let mut found = Vec::new();
-    for id in [lowered.transform_data, lowered.log_density] {
+    for id in [lowered.transform_data, lowered.log_density, lowered.outputs] {
         walk(&lowered.module.function(id).body, &mut |stmt| {
             if matches!(stmt, Stmt::Region(region) if matches!(region.label, Label::Summary(_))) {
                 found.push(address(stmt));

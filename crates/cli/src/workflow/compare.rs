@@ -122,17 +122,19 @@ fn require_same_observations(first: &Assessment, other: &Assessment, findings: &
     let is_same = |a: &Observation, b: &Observation| {
         a.elements == b.elements && (a.value - b.value).abs() <= 1e-9 * a.value.abs()
     };
-    if own.is_empty() || own.len() != others.len() {
-        let warning =
-            format!("ppl cannot tell whether the `log_lik` of {a} and of {b} are of the same observed values.");
-        findings.warnings.push(warning);
-    } else if let Some((own, other)) = own.iter().zip(&others).find(|(a, b)| !is_same(a, b)) {
-        return refuse(format!(
-            "the variate of `{}` is {} in one, and {} in the other",
-            bracketed(&own.column),
-            rounded(own.value, 6),
-            rounded(other.value, 6)
-        ));
+    let pairs = || own.iter().zip(&others).filter(|_| own.len() == others.len());
+    if let Some((own, other)) = pairs().find(|(a, b)| !is_same(a, b)) {
+        let (name, own, other) = (bracketed(&own.column), rounded(own.value, 6), rounded(other.value, 6));
+        return refuse(format!("the variate of `{name}` is {own} in one, and {other} in the other"));
+    } else if let Some((own, _)) = pairs().find(|(a, b)| a.is_discrete != b.is_discrete) {
+        return refuse(format!("`{}` has a probability in one, and a density in the other", bracketed(&own.column)));
+    }
+    for fit in [first, other].into_iter().filter(|fit| fit.observations().is_none()) {
+        let folder = fit.posterior.folder.display();
+        let warning = format!("The `log_lik` of {folder} is not that of its observations in order, so it may not match the others'.");
+        if !findings.warnings.contains(&warning) {
+            findings.warnings.push(warning);
+        }
     }
     Ok(())
 }

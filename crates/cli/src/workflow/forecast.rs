@@ -22,9 +22,9 @@ pub struct NewDataArguments {
 }
 
 impl NewDataArguments {
-    pub fn renew(&self, factored: &Factored) -> Result<Option<Renewed>, Failure> {
+    pub fn renew(&self, factored: &Factored, has_outputs: bool) -> Result<Option<Renewed>, Failure> {
         let is_asked = self.data.is_given() || !self.redraw.is_empty();
-        Ok(is_asked.then(|| factored.renew(&self.data.request(), &self.redraw)).transpose()?)
+        Ok(is_asked.then(|| factored.renew(&self.data.request(), &self.redraw, has_outputs)).transpose()?)
     }
 }
 
@@ -101,11 +101,11 @@ impl<'a> Forecast<'a> {
         if self.points.is_some() && !unseen.is_empty() {
             findings
                 .notes
-                .push(format!("Unseen groups were drawn from their population distribution: {}.", listed(&unseen, 5)));
+                .push(format!("Unseen groups were drawn from their population distribution: {}. No outcome of the new rows informs them.", listed(&unseen, 5)));
         }
         if let Some(span) = self.factored.dependence() {
             let manner = if self.points.is_some() {
-                "predicted from the observed ones"
+                "predicted from those that are given, and from draws of any others"
             } else {
                 "simulated from the draws before it"
             };

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use ppl_infer::Stream;
 use ppl_model::Diagnostic;
-use ppl_model::workflow::{Factored, Saved};
+use ppl_model::workflow::{Factored, Observation, Saved};
 use ppl_stats::{Importance, Loo, Pointwise, effective_draws, total_with_error};
 use rayon::prelude::*;
 use serde_json::json;
@@ -87,6 +87,10 @@ impl Assessment {
         let (names, pointwise, factored) = if own.is_some() {
             let all = saved.columns();
             let range = range_of(&all).unwrap_or_default();
+            if range.len() == 1 && !saved.variables.iter().any(|it| it.name == OWN_VARIABLE && it.dims == [1]) {
+                let help = "give it one value for each observation, or remove it";
+                return Err(Diagnostic::new(format!("`{OWN_VARIABLE}` is a single number")).help(help).into());
+            }
             let pointwise = match stored {
                 Some(stored) => from_file(&posterior, stored, whole, &blank)?,
                 None => from_outputs(&posterior, &saved, &points, range.clone(), &blank)?,
@@ -117,11 +121,30 @@ impl Assessment {
                 place(sources, span)
             ));
         }
+        if let Some((sources, span)) = factored.as_ref().and_then(|it| Some((it.saved.sources(), it.bound_by_outcomes()?))) {
+            let place = place(sources, span);
+            findings.warnings.push(format!("The bound at {place} comes from the outcomes, so none is wholly left out."));
+        }
         let (is_refitted, method) = (vec![false; names.len()], "PSIS-LOO".into());
         let mut assessment = Self { posterior, factored, points, names, pointwise, is_refitted, method, findings };
         refit::apply(&mut assessment, refits)?;
         assessment.judge();
         Ok(assessment)
+    }
+
+    /// The observed values that the pointwise ones are of, unless the model's own `log_lik` is of something else.
+    pub fn observations(&self) -> Option<Vec<Observation>> {
+        let factored = self.factored.as_ref()?;
+        let (observations, columns) = (factored.observations(), factored.saved.columns());
+        if variable_of(&self.names[0]) != OWN_VARIABLE {
+            return Some(observations);
+        }
+        let (point, mut row, tally) = (self.points.row(0), vec![0.0; columns.len()], factored.pointwise().ok()?);
+        factored.saved.outputs().runner()(point, &mut Stream::Predictions.rng(0, 0), &mut row).ok()?;
+        let (own, mut tallier) = (&row[range_of(&columns)?], tally.tallier());
+        let found = tallier.evaluate(point).ok()?;
+        let agrees = own.len() == found.len() && own.iter().zip(found).all(|(a, b)| (a - b).abs() < 1e-6 * (1.0 + b.abs()));
+        agrees.then_some(observations)
     }
 
     pub fn limit(&self) -> f64 {

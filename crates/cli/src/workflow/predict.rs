@@ -135,7 +135,7 @@ impl Predictions {
     ) -> Result<(), Failure> {
         // Fits with one seed must not share their noise.
         let seed = arguments.seed.unwrap_or(posterior.run.seed).wrapping_add(self.table.len() as u64);
-        let renewed = arguments.new.renew(factored)?;
+        let renewed = arguments.new.renew(factored, false)?;
         self.add(
             arguments,
             &Forecast::new(factored, (!arguments.prior).then_some(points), renewed.as_ref(), seed)?,
@@ -187,6 +187,10 @@ impl Predictions {
             Vec::from_iter(checks.iter().filter(|it| it.fails(checks.len()) && !arguments.expected).map(|it| &it.name));
         if !failed.is_empty() {
             self.findings.warnings.push(format!("The predictions do not reproduce {}.", listed(&failed, 5)));
+        }
+        let undefined = Vec::from_iter(checks.iter().filter(|it| it.predicted.mean.is_nan()).map(|it| &it.name));
+        if !undefined.is_empty() {
+            self.findings.warnings.push(format!("These are not defined: {}.", listed(&undefined, 3)));
         }
         if let undefined @ 1.. = self.table.iter().filter(|value| !value.is_finite()).count() {
             let cause = if arguments.expected {

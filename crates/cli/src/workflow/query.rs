@@ -135,10 +135,11 @@ fn from_columns(posterior: &Posterior, saved: &Saved, query: &Query, seed: u64) 
 fn from_points(posterior: &Posterior, saved: Saved, arguments: &QueryArguments, seed: u64) -> Result<Answer, Failure> {
     let points = posterior.read(&Vec::from_iter(posterior.parameters(&saved)))?;
     let factored = saved.factor(points.row(0).to_vec())?;
-    let renewed = arguments.new.renew(&factored)?;
+    let renewed = arguments.new.renew(&factored, true)?;
     let forecast = Forecast::new(&factored, Some(&points), renewed.as_ref(), seed)?;
     let saved = &forecast.factored.saved;
     let query = saved.query(&arguments.expression)?;
+    forecast.factored.require_known(&query)?;
     let predictive = query.reads_predictions().then(|| forecast.predictive()).transpose()?;
     let outputs = query.variables.iter().any(|it| it.kind != Kind::Parameter).then(|| saved.outputs());
     let (predictive, count) = (predictive.as_ref(), points.count());

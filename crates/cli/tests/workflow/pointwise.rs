@@ -71,11 +71,20 @@ fn a_term_that_cannot_be_accounted_for_is_refused() {
         ("y ~ normal(a, s); target += -normal_lccdf(0 | a, 2 * s);", "neither a censored outcome"),
         ("y ~ normal(a, s); target += 3 * normal_lccdf(6 | a, s);", "not one element"),
         ("y ~ multi_normal(rep_vector(a, N), diag_matrix(rep_vector(s, N)));", "share one joint density"),
+        ("target += log_sum_exp(normal_lpdf(y[1] | a, 1), normal_lpdf(b | 0, 1));", "joins a prior and an observation"),
+        ("y ~ normal(a, s); vector[J] p = softmax([a, b, 0, 0]'); for (n in 1:N) target += log(p[g[n]]);", "has no variate"),
         ("", "no observations"),
     ] {
         folder.fit("fit", &format!("{LINE} {rest} }}"));
         folder.check(1, "loo fit", &[phrase]);
     }
+}
+
+#[test]
+fn rows_that_the_transformed_data_repeats_are_observations_of_their_own() {
+    let folder = Folder::with_rows();
+    folder.fit("fit", &format!("DATA transformed data {{ vector[2 * N] twice = append_row(y, y); }} {LINE} twice ~ normal(a, s); }}"));
+    folder.check(0, "loo fit", &["80 observations"]);
 }
 
 #[test]
@@ -146,6 +155,12 @@ fn only_fits_of_the_same_values_are_compared() {
     assert_near(&answer["fits"][1]["log_bayes_factor"], far - line, 1e-9);
     assert_near(&answer["fits"][0]["weight"], 1.0, 1e-9);
     folder.check(1, "compare line logs", &["not fits of the same observations", "`y[1]`"]);
+    folder.fit("counts", &format!("{LINE} k ~ poisson(s); }}"));
+    folder.fit("reals", &format!("{LINE} k ~ normal(a, s); }}"));
+    folder.check(1, "compare counts reals", &["a probability in one"]);
+    let reversed = "generated quantities { vector[N] log_lik; for (n in 1:N) log_lik[N + 1 - n] = lognormal_lpdf(y[n] | 0, s); }";
+    folder.fit("reversed", &format!("{LINE} y ~ lognormal(0, s); }} {reversed}"));
+    folder.check(0, "compare far reversed", &["is not that of its observations in order"]);
     let [alone, averaged] =
         ["line", "line far"].map(|fits| folder.json(&format!("predict {fits} --json"))["variables"].take());
     assert_eq!(alone, averaged);

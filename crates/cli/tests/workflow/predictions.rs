@@ -190,6 +190,8 @@ fn a_row_given_alone_has_its_own_distribution() {
     }
     fit_groups(&folder, "real total = 0; for (n in 1:N) total += x[n]; vector[N] c = x - total / N;");
     folder.check(1, "predict fit --data one.csv", &["`total` depends on all the rows"]);
+    fit_groups(&folder, "real top = 0; for (n in 1:N) top = fmax(top, x[n]); vector[N] c = x / top;");
+    folder.check(1, "predict fit --data one.csv", &["`top` depends on all the rows"]);
     fit_groups(&folder, "vector[N] c = linspaced_vector(N, 1, N);");
     folder.check(1, "predict fit --data one.csv", &["`c` depends on all the rows"]);
 }
@@ -221,6 +223,41 @@ fn an_unseen_group_comes_from_its_population() {
 
     folder.run(0, "sample eight_schools.model --data eight_schools.json --seed 1 --output schools");
     folder.check(1, "predict schools --data eight_schools.json", &["has a value for each row", "--redraw"]);
+}
+
+#[test]
+fn a_group_that_would_change_the_others_is_refused() {
+    let folder = Folder::with_rows().with("new.json", r#"{"J": 5, "g": [5]}"#);
+    for (size, effects) in [("J - 1", "append_row(z, -sum(z))"), ("J", "z - mean(z)")] {
+        let model = format!(
+            "data {{ int N, J; vector[N] y; array[N] int g; }} parameters {{ vector[{size}] z; }}
+             model {{ z ~ std_normal(); vector[J] effects = {effects}; y ~ normal(4 + effects[g], 1); }} // DATA"
+        );
+        folder.fit("fit", &model);
+        folder.check(1, "predict fit --data new.json", &["when `z` gains elements"]);
+    }
+}
+
+#[test]
+fn a_query_on_new_rows_keeps_summaries_and_reads_no_placeholder() {
+    let folder = Folder::with_rows().with("new.json", r#"{"x": [0, 50]}"#);
+    let model = "data { int N; vector[N] x, y; } parameters { real a, b; } model { y ~ normal(a + b * (x - mean(x)), 1); }
+        generated quantities { real origin = (a - b * mean(x)) / sd(y); vector[N] residual = y - a; } // DATA";
+    folder.fit("fit", model);
+    assert_near(&folder.json("query fit origin --data new.json --json")["mean"], folder.json("query fit origin --json")["mean"].as_f64().unwrap(), 1e-9);
+    folder.check(1, "query fit mean(y) --data new.json", &["`y` needs outcomes"]);
+    folder.check(1, "query fit residual --data new.json", &["`residual` needs outcomes"]);
+}
+
+#[test]
+fn new_rows_see_the_outcomes_that_are_given_and_draws_of_the_others() {
+    let folder = Folder::with_rows().with("given.json", r#"{"x": [50]}"#).with("three.json", r#"{"N": 3}"#);
+    let start = "data { int N; vector[N] x, y; } parameters { real a; } model { a ~ std_normal(); x ~ normal(3, 2);";
+    folder.fit("fit", &format!("{start} y ~ normal(x, 1); }} // DATA"));
+    assert_near(&folder.json("predict fit --data given.json --json")["variables"]["y.1"]["mean"], 50.0, 0.1);
+    assert_near(&folder.json("predict fit --data three.json --json")["variables"]["y.1"]["sd"], 5.0_f64.sqrt(), 0.1);
+    folder.fit("fit", &format!("{start} y[2:N] ~ normal(y[1:N - 1], 1); }} // DATA"));
+    folder.check(1, "predict fit --data three.json", &["some of `y` has no density"]);
 }
 
 #[test]

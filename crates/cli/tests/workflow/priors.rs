@@ -65,6 +65,7 @@ fn a_prior_of_unknown_mass_is_refused_by_name() {
         ("real a;", "target += 2 * std_normal_lpdf(a);", "this term changes the prior"),
         ("real a;", "a ~ normal(0, 9); if (a < 0) target += negative_infinity();", "this term changes the prior"),
         ("real a;", "a ~ normal(0, 9); if (a < 0) reject(\"negative\");", "rejects some draws from the prior"),
+        ("real<lower=min(y)> a;", "a ~ normal(0, 9);", "comes from the outcomes"),
         ("real<lower=0> a;", "log(a) ~ std_normal();", "a function of parameters"),
         ("real a, b;", "a ~ normal(b / 2, 1); b ~ normal(a / 2, 1);", "in a cycle"),
         ("real a; sum_to_zero_vector[3] z;", "a ~ std_normal(); z ~ std_normal();", "`z` has a constraint"),

@@ -1,10 +1,10 @@
 //! The tags of the data and the transformed data.
 
 use ppl_ir::{Global, GlobalId};
-use ppl_lower::Lowered;
+use ppl_lower::{Constant, Lowered};
 use rustc_hash::FxHashMap;
 
-use crate::tag::{DATA, EXACT, OUTCOME, ROWS, STORED, Source, Tag};
+use crate::tag::{DATA, EXACT, OUTCOME, ROWS, STORED, SUMMARISED, Source, Tag};
 
 /// The constants whose elements are followed.
 #[derive(Clone, Copy)]
@@ -61,6 +61,15 @@ impl<'m> Constants<'m> {
             }
             (Watch::All, _) => own(kind | EXACT),
         }
+    }
+
+    /// Whether each constant depends on an outcome.
+    pub fn dependents(&self) -> Vec<bool> {
+        let depends = |(number, constant): (usize, &Constant)| {
+            matches!(self.watch, Watch::Outcomes(is_outcome) if is_outcome[number])
+                || self.stored.get(&constant.global).is_some_and(|tags| tags.iter().any(|it| it.has(OUTCOME | SUMMARISED)))
+        };
+        self.lowered.constants.iter().enumerate().map(depends).collect()
     }
 
     pub fn define(&mut self, global: GlobalId, tags: &[Tag]) {

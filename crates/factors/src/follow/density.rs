@@ -42,6 +42,7 @@ impl<'m, S: Semantics<'m, Stop = Box<Report>>> Follower<'m, S> {
         self.ledger.members.extend(variate.iter().filter_map(|&(tag, value)| match kind {
             Variate::Outcome { .. } => Some((tag.source.0, value)),
             Variate::Parameter => Some((tag.parents.only()? as u32, value)),
+            Variate::Constant => Some((0, value)),
             _ => None,
         }));
         let application = Application {

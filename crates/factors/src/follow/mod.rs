@@ -25,11 +25,13 @@ pub struct Run<'m> {
     /// For the draws in transformed data.
     pub seed: u64,
     pub position: &'m [f64],
+    /// What follows the transformed data, and the length of its result.
+    pub entry: (FunctionId, usize),
 }
 
 /// `unsteady` gains the branches and loops that depend on a parameter. Nothing in those that it already has gets a place.
 pub fn follow(run: &Run, watch: Watch, unsteady: &mut FxHashSet<usize>) -> Result<Ledger, Report> {
-    let &Run { lowered, globals, seed, position } = run;
+    let &Run { lowered, globals, seed, position, entry: (entry, width) } = run;
     let mut interpreter = Interpreter::new(&lowered.module, globals.to_vec());
     (interpreter.runtime().rng, interpreter.runtime().silent) = (Rng::seed_from_u64(seed), true);
     let constants = Constants::new(lowered, globals, watch);
@@ -56,8 +58,11 @@ pub fn follow(run: &Run, watch: Watch, unsteady: &mut FxHashSet<usize>) -> Resul
         nests: 0,
     };
     follower.function(lowered.transform_data, &[]).map_err(|report| *report)?;
-    follower.context.takes_sums_apart = true;
-    follower.function(lowered.log_density, &[position, &[0.0]]).map_err(|report| *report)?;
+    (follower.context.takes_sums_apart, follower.context.draws_vary) = (entry == lowered.log_density, true);
+    follower.function(entry, &[position, &vec![0.0; width]]).map_err(|report| *report)?;
+    let result = &follower.memory[position.len()..][..width];
+    let columns = result.iter().map(|tag| tag.has(OUTCOME | SUMMARISED)).collect();
+    follower.ledger.dependents = (columns, follower.constants.dependents());
     Ok(follower.ledger)
 }
 
@@ -82,6 +87,8 @@ struct Context {
     statement: Span,
     nest: u32,
     takes_sums_apart: bool,
+    /// Those of the transformed data do not.
+    draws_vary: bool,
     is_unsteady: bool,
     /// The coordinates that the enclosing conditions depend on.
     control: Set,

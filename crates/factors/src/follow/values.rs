@@ -48,7 +48,8 @@ impl<'m, S: Semantics<'m, Stop = Box<Report>>> Follower<'m, S> {
                 self.fill(Var::Buffer(solve.results), tag);
             }
             Stmt::Primitive { .. } | Stmt::Draw { .. } | Stmt::Call(_) => {
-                let mut tag = Tag::default();
+                let is_random = matches!(stmt, Stmt::Draw { .. }) && self.context.draws_vary;
+                let mut tag = Tag { parents: if is_random { Set::of(0) } else { Set::default() }, ..Tag::default() };
                 self.fit_memory();
                 stmt.reads(|var| {
                     let more = self.whole(var);

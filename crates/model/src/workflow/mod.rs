@@ -61,8 +61,8 @@ impl Program {
             let absent =
                 crate::data::complete(&self.lower().ok()?, &mut full, |_, length| Some(vec![value; length])).ok()?;
             let mut factored = attempt(full).ok()?;
-            factored.saved.has_outcomes = false;
-            absent.iter().all(|&constant| factored.accounts.is_outcome[constant]).then_some(factored)
+            factored.saved.absent = absent;
+            factored.saved.absent.iter().all(|&constant| factored.accounts.is_outcome[constant]).then_some(factored)
         };
         with_deep_stack(|| {
             attempt(data.clone()).or_else(|error| PLACEHOLDERS.into_iter().find_map(filled).ok_or(error))
@@ -87,6 +87,7 @@ pub struct Observation {
     /// The number of its elements, and the sum of their values as the model's densities take them.
     pub elements: usize,
     pub value: f64,
+    pub is_discrete: bool,
 }
 
 impl Factored {
@@ -95,6 +96,7 @@ impl Factored {
             column: it.element.map_or(format!("censored.{}", number + 1), |element| self.saved.column_of(element)),
             elements: it.elements,
             value: it.value,
+            is_discrete: it.is_discrete,
         };
         self.accounts.observations.iter().enumerate().map(describe).collect()
     }
@@ -110,6 +112,13 @@ impl Factored {
         let mut dependent = applications.filter(|&(it, &is_used)| is_used && it.reads_outcomes());
         let (application, _) = dependent.find(|(it, _)| matches!(it.variate, ppl_factors::Variate::Outcome { .. }))?;
         Some(span(self.accounts.site(application).span))
+    }
+
+    /// The declaration of a parameter whose bounds are computed from the outcomes.
+    pub fn bound_by_outcomes(&self) -> Option<Span> {
+        let mut bounds = self.accounts.applications().iter().map(|it| (it, self.accounts.site(it)));
+        let found = bounds.find(|(it, site)| &*site.name == ppl_lower::BOUNDS && (it.reads_outcomes() || it.reads_stored_outcomes()));
+        found.map(|(_, site)| span(site.span))
     }
 
     /// Fails unless every term is the prior's or the likelihood's, and if `pointwise`, one observation's.

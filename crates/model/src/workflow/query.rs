@@ -19,6 +19,8 @@ pub struct Query<'s> {
     expressions: Vec<(String, usize)>,
     /// The model's outputs that it reads.
     pub variables: Vec<&'s Variable>,
+    /// All that it reads.
+    pub(super) names: Vec<String>,
     /// The data variables whose predictions it reads.
     replicas: Vec<String>,
     /// The sizes at the first draw.
@@ -40,8 +42,9 @@ impl Saved {
             );
             let expressions =
                 query.expressions.iter().map(|it| (program.sources().text(it.span).into(), it.ty.axes())).collect();
+            let names = query.variables.iter().map(|&id| name(id).clone()).collect();
             let own = Saved::new(program, lowered, self.globals.clone(), self.seed, Default::default());
-            Ok(Query { saved: self, own, expressions, variables, replicas, shape: OnceLock::new() })
+            Ok(Query { saved: self, own, expressions, variables, names, replicas, shape: OnceLock::new() })
         })
     }
 }

@@ -22,8 +22,8 @@ pub struct Saved {
     pub(super) seed: u64,
     pub variables: Vec<Variable>,
     pub labels: Labels,
-    /// False if placeholders stand for them.
-    pub has_outcomes: bool,
+    /// The outcomes that placeholders stand for, by their places among the constants.
+    pub(super) absent: Vec<usize>,
 }
 
 impl Program {
@@ -46,7 +46,7 @@ impl Program {
 impl Saved {
     pub(super) fn new(program: Program, lowered: Lowered, globals: Vec<Global>, seed: u64, labels: Labels) -> Self {
         let variables = lowered.variables.iter().map(|variable| Variable::new(variable, &globals)).collect();
-        Self { program, lowered, globals, seed, variables, labels, has_outcomes: true }
+        Self { program, lowered, globals, seed, variables, labels, absent: Vec::new() }
     }
 
     pub fn sources(&self) -> &Arc<Sources> {

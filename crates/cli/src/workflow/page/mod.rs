@@ -65,7 +65,16 @@ pub fn run(arguments: &ReportArguments) -> Result<(), Failure> {
     page.paragraph(&report::heading(&analysis));
     page.verdict(&findings);
     page.summary(&analysis, &chosen, &posterior)?;
-    page.chains(&analysis, &chosen, &posterior)?;
+    let parameters = Vec::from_iter(posterior.run.parameters.iter().map(|it| it.name.clone()));
+    let present = Vec::from_iter(
+        parameters.into_iter().filter(|name| posterior.columns.iter().any(|it| report::variable_of(it) == name)),
+    );
+    let plotted = if arguments.variables.is_empty() {
+        report::choose(&posterior.columns, &posterior.run.labels, &present)?
+    } else {
+        chosen
+    };
+    page.chains(&analysis, &plotted, &posterior)?;
     checks::add(&mut page, &posterior)?;
     page.model(&posterior);
     write_file(&path, true, |file| file.write_all(page.0.as_bytes()))?;

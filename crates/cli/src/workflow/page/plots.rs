@@ -116,6 +116,8 @@ fn density(values: &[f64], range: &Range<f64>) -> Vec<(f64, f64)> {
         .for_each(|value| bins[(((value - range.start) / step) as usize).min(GRID - 1)] += 1.0);
     let occupied = || (0..GRID).filter(|&bin| bins[bin] > 0.0);
     let (Some(first), Some(last)) = (occupied().next(), occupied().next_back()) else { return Vec::new() };
+    // The extremes of a few values say nothing of a bound.
+    let (first, last) = if values.len() < 50 { (0, GRID - 1) } else { (first, last) };
     let quartiles = extent(values, 0.25);
     let bandwidth = (0.62 * (quartiles.end - quartiles.start) * count.powf(-0.2) / step).clamp(1.0, GRID as f64 / 8.0);
     let kernel = Vec::from_iter((0..2 * GRID).map(|gap| (-0.5 * (gap as f64 / bandwidth).powi(2)).exp()));

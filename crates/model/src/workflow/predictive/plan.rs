@@ -24,6 +24,7 @@ struct Parts<'f> {
 
 impl Factored {
     /// With `is_sequential`, a row that reads other outcomes sees their draws, and not their observed values.
+    /// It always does so for outcomes that are not given.
     pub fn predictive(&self, is_sequential: bool) -> Result<Predictive<'_>, Error> {
         self.require_accounted(true, "")?;
         self.require_observations()?;
@@ -40,7 +41,7 @@ impl Factored {
         let all = terms.chunk_by(|a, b| a.class == b.class).map(|terms| self.parts(terms, &inner));
         let all = all.collect::<Result<Vec<_>, _>>()?;
 
-        let fed_back = if is_sequential { self.fed_back()? } else { Vec::new() };
+        let fed_back = self.fed_back(is_sequential)?;
         let applications =
             all.iter().flat_map(|parts| parts.components.iter().flatten().chain(&parts.cuts)).map(|it| it.place);
         let compound = all.iter().filter(|parts| !parts.is_plain).flat_map(|parts| parts.terms).map(|term| term.place);
@@ -72,6 +73,7 @@ impl Factored {
             });
         }
         self.name_transformed(&mut columns);
+        self.require_simulated(&columns)?;
         Ok(Predictive { factored: self, probe, families, plans, components, fed_back, columns })
     }
 
@@ -129,7 +131,7 @@ impl Factored {
                 return Err(refuse("a branch on a parameter chooses this term"));
             } else if application.key != first.key && variate(application) != variate(first) {
                 return Err(refuse("this term joins the densities of several outcomes"));
-            } else if !self.saved.has_outcomes
+            } else if accounts.elements(application).any(|(it, _)| self.saved.absent.contains(&it.constant))
                 && application.length > 0
                 && variate(application).len() > 1
                 && accounts.site(application).name.ends_with("pmf")
@@ -159,14 +161,14 @@ impl Factored {
         if application.variate == Variate::Constant {
             return vec![Predicted {
                 column: format!("censored.{}", number + 1),
-                observed: f64::NAN,
+                observed: self.accounts.value(application),
                 is_censored,
                 element: None,
                 is_exact,
             }];
         }
         let predicted = |(element, value): (Element, f64)| {
-            let observed = if self.saved.has_outcomes { value } else { f64::NAN };
+            let observed = if self.saved.absent.contains(&element.constant) { f64::NAN } else { value };
             Predicted { column: self.saved.column_of(element), observed, is_censored, element: Some(element), is_exact }
         };
         self.accounts.elements(application).map(predicted).collect()
@@ -193,10 +195,24 @@ impl Factored {
         }
     }
 
+    /// A row must not read a placeholder that no draw replaces, such as the first of a series.
+    fn require_simulated(&self, columns: &[Predicted]) -> Result<(), Error> {
+        let Some(place) = self.dependence() else { return Ok(()) };
+        for &number in &self.saved.absent {
+            let (constant, is_own) = (&self.saved.lowered.constants[number], |it: &Element| it.constant == number);
+            if columns.iter().filter_map(|it| it.element).filter(is_own).count() < self.saved.values(constant).len() {
+                let problem = format!("these rows read other outcomes, and some of `{}` has no density to be drawn from", constant.name);
+                return Err(self.fault(problem, place, format!("give `{}` in the data", constant.name)));
+            }
+        }
+        Ok(())
+    }
+
     /// The outcomes whose draws can be handed back to the model, if any density reads one.
-    fn fed_back(&self) -> Result<Vec<usize>, Error> {
-        let Some(place) = self.dependence() else { return Ok(Vec::new()) };
-        let constants = self.saved.lowered.constants.iter().enumerate().filter(|it| self.accounts.is_outcome[it.0]);
+    fn fed_back(&self, is_sequential: bool) -> Result<Vec<usize>, Error> {
+        let is_wanted = |number: usize| self.accounts.is_outcome[number] && is_sequential || self.saved.absent.contains(&number);
+        let constants = self.saved.lowered.constants.iter().enumerate().filter(|it| is_wanted(it.0));
+        let Some(place) = self.dependence().filter(|_| constants.clone().next().is_some()) else { return Ok(Vec::new()) };
         let is_indirect = |it: &Application| {
             it.reads_outcomes() && it.reads_stored_outcomes() || it.variate == Variate::Outcome { is_exact: false }
         };

@@ -72,6 +72,10 @@ impl Factored {
     /// `points` are draws from the posterior, at which the prior's form is also checked.
     pub fn normaliser<'p>(&self, points: impl Iterator<Item = &'p [f64]>) -> Result<Normaliser, Error> {
         self.require_accounted(false, "")?;
+        if let Some(place) = self.bound_by_outcomes() {
+            let problem = "this bound comes from the outcomes, so it may cut the prior or be the likelihood's support";
+            return Err(self.fault(problem, place, "declare only the prior's own bounds"));
+        }
         let prior = units::find(self, &vec![true; self.point.len()], true)?;
         let (mut sampler, mut rng) = (prior.sampler()?, Rng::seed_from_u64(0));
         for point in points {

@@ -1,11 +1,12 @@
 //! A fit's model on new rows of data.
 //!
 //! A *row count* is a size such as `N`. Variables that it sizes must be given anew; any other may be left as it was.
-//! Summaries such as `mean(x)` keep the values that they had in the fit. Whether that is enough is found by trying it:
-//! half of the fit's own rows, given as new, must have the densities that they had among the rest.
+//! Summaries such as `mean(x)` keep the values that they had in the fit. Whether that is enough is found by trying it.
+
+mod trials;
 
 use ppl_bind::Request;
-use ppl_factors::{Class, Element, rewrite};
+use ppl_factors::{Outputs, Summary, rewrite};
 use ppl_grammar::Diagnostic;
 use ppl_io::{Array, Data};
 use ppl_ir::GlobalId;
@@ -13,7 +14,7 @@ use ppl_lower::Constant;
 use rustc_hash::FxHashMap;
 
 use super::prior::units;
-use super::{Factored, PLACEHOLDERS, Prior, Saved};
+use super::{Factored, PLACEHOLDERS, Prior, Query, Saved};
 use crate::model::count;
 use crate::origins::Origins;
 use crate::{Error, Variable, data, transform, with_deep_stack};
@@ -47,49 +48,76 @@ impl Renewed {
     }
 }
 
+/// A fit that is about to get new data.
+struct Renewal<'f> {
+    fit: &'f Factored,
+    counts: Vec<GlobalId>,
+    summaries: Vec<Summary>,
+}
+
 impl Factored {
-    /// `redrawn` names parameters whose every element is to count as unseen.
-    pub fn renew(&self, request: &Request, redrawn: &[String]) -> Result<Renewed, Error> {
+    /// `redrawn` names parameters whose every element is to count as unseen. Only with `has_outputs` are the summaries
+    /// in the transformed parameters and generated quantities kept for a query.
+    pub fn renew(&self, request: &Request, redrawn: &[String], has_outputs: bool) -> Result<Renewed, Error> {
         with_deep_stack(|| {
-            let (saved, mut counts) = (&self.saved, self.row_counts());
+            let saved = &self.saved;
             let mut data = saved.program.bind(&request.like(&saved.labels))?;
-            if let Some(name) = redrawn.iter().find(|name| !saved.parameters().any(|it| it.name == **name)) {
-                return Err(Error::new(
-                    saved.sources(),
-                    Diagnostic::new(format!("--redraw names `{name}`, which is not a parameter")),
-                ));
+            let mut renewal = Renewal { fit: self, counts: self.row_counts(), summaries: self.accounts.summaries().to_vec() };
+            if has_outputs {
+                let more = self.follow_outputs(&self.accounts.is_outcome)?.summaries;
+                renewal.summaries.iter_mut().zip(more).filter(|(own, _)| own.values.is_empty() && !own.varies).for_each(|(own, more)| *own = more);
             }
-            let per_row =
-                Vec::from_iter(self.parameter_sizes().filter(|(_, size)| counts.contains(size)).map(|it| it.0));
-            if let Some(ppl_lower::Variable { name, span, .. }) = per_row.iter().find(|it| !redrawn.contains(&it.name))
-            {
-                let advice = format!(
-                    "add `--redraw {name}` to draw it from its population distribution, or index it by a group"
-                );
-                return Err(self.fault(
-                    format!("`{name}` has a value for each row, and new rows have none"),
-                    *span,
-                    advice,
-                ));
-            } else if per_row.is_empty()
-                && let Err(error) = self.require_separable(&counts)
-            {
+            let is_separable = self.require_redrawn(&renewal.counts, redrawn)?;
+            if is_separable && let Err(error) = renewal.require_separable() {
                 // Another size may equal the number of rows by chance.
-                counts.retain(|size| self.outcomes().any(|it| it.sizes.first() == Some(size)));
-                self.require_separable(&counts).or(Err(error))?;
+                renewal.counts.retain(|size| self.outcomes().any(|it| it.sizes.first() == Some(size)));
+                renewal.require_separable().or(Err(error))?;
             }
-            self.inherit(&mut data, &counts)?;
-            let renewed = self.with_placeholders(&data, redrawn)?;
-            if let Some(place) = renewed.factored.dependence().filter(|_| !renewed.factored.saved.has_outcomes) {
-                let advice = "give the outcomes too: each row is then predicted from the others that it reads";
-                return Err(self.fault(
-                    "these rows depend on other outcomes, and the new data has none",
-                    place,
-                    advice,
-                ));
+            self.inherit(&mut data, &renewal.counts)?;
+            let renewed = renewal.with_placeholders(&data, redrawn)?;
+            if is_separable {
+                renewal.require_groups_kept(&renewed.factored.saved)?;
             }
             Ok(renewed)
         })
+    }
+
+    /// Fails if a query reads what is computed from outcomes that are not given.
+    pub fn require_known(&self, query: &Query) -> Result<(), Error> {
+        let saved = &self.saved;
+        if saved.absent.is_empty() {
+            return Ok(());
+        }
+        let watched = Vec::from_iter((0..saved.lowered.constants.len()).map(|it| saved.absent.contains(&it)));
+        let Outputs { columns, constants, .. } = with_deep_stack(|| self.follow_outputs(&watched))?;
+        let constants = saved.lowered.constants.iter().zip(constants).filter(|it| it.1).map(|(it, _)| &it.name);
+        let mut columns = columns.into_iter();
+        let variables = saved.variables.iter().filter(|it| columns.by_ref().take(it.length()).filter(|&it| it).count() > 0);
+        constants.chain(variables.map(|it| &it.name)).find(|name| query.names.contains(name)).map_or(Ok(()), |name| {
+            let (outcome, suffix) = (&saved.lowered.constants[saved.absent[0]].name, ppl_check::REPLICA_SUFFIX);
+            let fault = Diagnostic::new(format!("`{name}` needs outcomes that the new data does not have"));
+            Err(Error::new(saved.sources(), fault.help(format!("give `{outcome}`, or use its prediction `{outcome}{suffix}`"))))
+        })
+    }
+
+    fn follow_outputs(&self, watched: &[bool]) -> Result<Outputs, Error> {
+        let Saved { lowered, globals, seed, variables, .. } = &self.saved;
+        Outputs::follow((lowered, globals, *seed), &self.point, watched, variables.iter().map(Variable::length).sum())
+            .map_err(|report| Error::from_report(self.saved.sources(), report))
+    }
+
+    /// Fails unless each parameter that has a value for each row is among `redrawn`. Gives whether there are none such.
+    fn require_redrawn(&self, counts: &[GlobalId], redrawn: &[String]) -> Result<bool, Error> {
+        if let Some(name) = redrawn.iter().find(|name| !self.saved.parameters().any(|it| it.name == **name)) {
+            let fault = Diagnostic::new(format!("--redraw names `{name}`, which is not a parameter"));
+            return Err(Error::new(self.saved.sources(), fault));
+        }
+        let per_row = Vec::from_iter(self.parameter_sizes().filter(|(_, size)| counts.contains(size)).map(|it| it.0));
+        let Some(ppl_lower::Variable { name, span, .. }) = per_row.iter().find(|it| !redrawn.contains(&it.name)) else {
+            return Ok(per_row.is_empty());
+        };
+        let advice = format!("add `--redraw {name}` to draw it from its population distribution, or index it by a group");
+        Err(self.fault(format!("`{name}` has a value for each row, and new rows have none"), *span, advice))
     }
 
     fn parameter_sizes(&self) -> impl Iterator<Item = (&ppl_lower::Variable, GlobalId)> {
@@ -163,16 +191,22 @@ impl Factored {
         }
         Ok(())
     }
+}
+
+impl Renewal<'_> {
+    fn rows(&self) -> usize {
+        self.counts.first().map_or(0, |&size| count(&self.fit.saved.globals, size))
+    }
 
     fn with_placeholders(&self, data: &Data, redrawn: &[String]) -> Result<Renewed, Error> {
-        let saved = &self.saved;
+        let saved = &self.fit.saved;
         let attempt = |choice: usize| {
             let mut data = data.clone();
             let fill = |constant: usize, length: usize| {
                 let old = saved.values(&saved.lowered.constants[constant]);
                 let row =
                     old.len() / saved.dims(&saved.lowered.constants[constant]).first().map_or(1, |rows| *rows.max(&1));
-                self.accounts.is_outcome[constant].then(|| match choice {
+                self.fit.accounts.is_outcome[constant].then(|| match choice {
                     0 if !old.is_empty() => old[..row].iter().copied().cycle().take(length).collect(),
                     1 => vec![old.iter().copied().fold(f64::INFINITY, f64::min); length],
                     2 => vec![old.iter().copied().fold(f64::NEG_INFINITY, f64::max); length],
@@ -183,7 +217,7 @@ impl Factored {
             let absent = absent
                 .map_err(|report| Origins(data.origins.clone()).locate(Error::from_report(saved.sources(), report)))?;
             let mut renewed = self.on(data, redrawn)?;
-            renewed.factored.saved.has_outcomes = absent.is_empty();
+            renewed.factored.saved.absent = absent;
             Ok(renewed)
         };
         attempt(0).or_else(|error| (1..3 + PLACEHOLDERS.len()).find_map(|choice| attempt(choice).ok()).ok_or(error))
@@ -191,9 +225,9 @@ impl Factored {
 
     /// The model on other data, with the fit's summaries. Those that run once for each row are not summaries.
     fn on(&self, data: Data, redrawn: &[String]) -> Result<Renewed, Error> {
-        let old = &self.saved;
-        let rows = self.row_counts().first().map_or(1, |&size| count(&old.globals, size).max(1));
-        let summaries = self.accounts.summaries().iter();
+        let (old, fitted) = (&self.fit.saved, &self.fit.point);
+        let rows = self.rows().max(1);
+        let summaries = self.summaries.iter();
         let kept =
             Vec::from_iter(summaries.map(|it| (!it.varies && it.values.len() % rows != 0).then_some(&it.values[..])));
         let (mut tables, labels, origins) = (old.globals.clone(), data.labels.clone(), Origins(data.origins.clone()));
@@ -212,87 +246,18 @@ impl Factored {
             let own = Vec::from_iter(Variable::columns([variable]).iter().map(|column| known.get(column).copied()));
             let is_redrawn = redrawn.contains(name);
             if !is_redrawn && own.iter().flatten().count() < before.length() {
-                return Err(self.fault(
+                return Err(self.fit.fault(
                     format!("`{name}` is smaller with the new data"),
                     *span,
                     "keep the sizes of the fit",
                 ));
             }
-            let spare = own.iter().flatten().last().map_or(0.5, |&column| self.point[column]);
-            point.extend(own.iter().map(|source| source.map_or(spare, |column| self.point[column])));
+            // A value between two that are valid, and unlike either.
+            let ends = [own.iter().flatten().next(), own.iter().flatten().next_back()];
+            let spare = ends.map(|end| end.map_or(0.5, |&column| fitted[column])).iter().sum::<f64>() / 2.0;
+            point.extend(own.iter().map(|source| source.map_or(spare, |column| fitted[column])));
             sources.extend(own.into_iter().map(|source| source.filter(|_| !is_redrawn)));
         }
         Ok(Renewed { factored: saved.factor(point)?, sources })
-    }
-
-    fn require_separable(&self, counts: &[GlobalId]) -> Result<(), Error> {
-        let saved = &self.saved;
-        let Some(rows) = counts.first().map(|&size| count(&saved.globals, size)).filter(|&rows| rows > 1) else {
-            return Ok(());
-        };
-        let (dropped, is_cut) =
-            (rows / 2, |size: &GlobalId| counts.contains(size) && count(&saved.globals, *size) == rows);
-        let mut data = Data::default();
-        for constant in saved.own_data() {
-            let mut array = Array { dims: saved.dims(constant), values: saved.values(constant).to_vec() };
-            for axis in (0..array.dims.len()).filter(|&axis| is_cut(&constant.sizes[axis])) {
-                let stride: usize = array.dims[axis + 1..].iter().product();
-                let mut places = 0..;
-                array.values.retain(|_| places.next().is_some_and(|place| place / stride % rows >= dropped));
-                array.dims[axis] -= dropped;
-            }
-            data.insert(
-                &constant.name,
-                if is_cut(&constant.global) { Array::scalar((rows - dropped) as f64) } else { array },
-            );
-        }
-        const ADVICE: &str = "compute it outside the model, and give it as data for the old rows and the new";
-        let half = self.on(data, &[]).map_err(|mut error| {
-            let context = "the model cannot take new rows, as it fails on half of the fit's own:";
-            error.diagnostics.insert(0, Diagnostic::new(context));
-            error
-        })?;
-        let (half, whole) = (half.factored, self.by_element());
-        let is_near = |a: f64, b: f64| a == b || (a - b).abs() <= 1e-8 * (1.0 + b.abs()) || a.is_nan() && b.is_nan();
-        let differs = |(element, (value, _)): &(Element, (f64, ppl_ir::Span))| {
-            let [now, before] = [&half.saved, saved].map(|it| it.values(&it.lowered.constants[element.constant]).len());
-            let original = whole.get(&Element { index: element.index + before - now, ..*element });
-            !original.is_some_and(|&(expected, _)| is_near(*value, expected))
-        };
-        let Some((element, (_, statement))) = half.by_element().into_iter().filter(differs).min_by_key(|it| it.0)
-        else {
-            return Ok(());
-        };
-        let has_moved = |it: &&Constant| {
-            !it.is_int
-                && saved.values(it).last().zip(half.saved.values(it).last()).is_some_and(|(&a, &b)| !is_near(a, b))
-        };
-        Err(match saved.lowered.constants.iter().find(has_moved) {
-            Some(Constant { name, span, .. }) => self.fault(
-                format!("`{name}` depends on all the rows, in a way that ppl cannot keep as it was in the fit"),
-                *span,
-                ADVICE,
-            ),
-            None => {
-                let problem = format!(
-                    "the density of a row of `{}` depends on its place, or on the other rows",
-                    self.name_of(element)
-                );
-                self.fault(problem, super::span(statement), ADVICE)
-            }
-        })
-    }
-
-    /// The log density of each observation at the point that was followed, and one of its statements.
-    fn by_element(&self) -> FxHashMap<Element, (f64, ppl_ir::Span)> {
-        let mut all = FxHashMap::default();
-        for term in &self.accounts.terms {
-            if let Class::Observation(number) = term.class
-                && let Some(element) = self.accounts.observations[number as usize].element
-            {
-                all.entry(element).or_insert((0.0, term.statement)).0 += term.coefficient * term.value;
-            }
-        }
-        all
     }
 }
