@@ -3,13 +3,14 @@
 use std::process::Command;
 
 use ppl_infer::Density;
+use ppl_ir::Stop;
 use ppl_ir::plan::{Kernel, Plan, Step};
 use ppl_math::Rng;
 use ppl_specialise::{Obstacle, Specialised};
 use rand::{RngExt, SeedableRng};
 
 use crate::compile;
-use crate::ways::specialised;
+use crate::ways::{Ways, as_sampled, specialised};
 
 const DATA: &str = "data { int N; int K; vector[N] y; matrix[N, K] X; array[N] int g; array[N] int hit; }";
 
@@ -148,4 +149,12 @@ fn prints_happen_once_and_in_order() {
     ];
     let printed = String::from_utf8(output.unwrap().stderr).unwrap();
     assert_eq!(printed.lines().collect::<Vec<_>>().join(", "), expected.join(", "));
+}
+
+#[test]
+fn every_way_stops_at_a_term_of_minus_infinity() {
+    let text = "parameters { vector[2] v; } model { if (v[1] > 0) target += negative_infinity(); target += v[v[1] > 0 ? 3 : 1]; }";
+    let model = compile(text, "{}");
+    let outcomes = Ways::new(&model).outcomes(&[1.0, 0.0]);
+    assert!(outcomes.iter().all(|(_, outcome)| as_sampled(outcome) == Err(Stop::Rejected)), "{outcomes:?}");
 }

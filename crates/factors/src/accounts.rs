@@ -84,7 +84,8 @@ pub(crate) struct Content {
 impl Accounts {
     /// `position` is any at which the model has no fault, and `seed` is that of the transformed data.
     pub fn find(lowered: &Lowered, globals: &[Global], seed: u64, position: &[f64]) -> Result<Self, Report> {
-        let (run, mut unsteady) = (Run { lowered, globals, seed, position, entry: (lowered.log_density, 1) }, FxHashSet::default());
+        let (run, mut unsteady) =
+            (Run { lowered, globals, seed, position, entry: (lowered.log_density, 1) }, FxHashSet::default());
         let is_outcome = outcomes(&follow(&run, Watch::All, &mut unsteady)?);
         let ledger = follow(&run, Watch::Outcomes(&is_outcome), &mut unsteady)?;
         let (weights, sum_weights) = ledger.coefficients();
@@ -107,7 +108,7 @@ impl Accounts {
 
     /// The elements of a variate that is an outcome, each with the variate's value.
     pub fn elements(&self, application: &Application) -> impl Iterator<Item = (Element, f64)> {
-let is_outcome = matches!(application.variate, Variate::Outcome { .. });
+        let is_outcome = matches!(application.variate, Variate::Outcome { .. });
         let members = if is_outcome { self.ledger.members(application) } else { &[] };
         members.iter().map(|&(source, value)| (self.ledger.element(Source(source)), value))
     }
@@ -351,7 +352,8 @@ impl<'l> Sorting<'l> {
                 let element = (*root < self.anonymous).then(|| ledger.element(Source(*root)));
                 *root = *places.entry(*root).or_insert_with(|| {
                     let bound = self.content(term.applications).tail.filter(|_| element.is_none());
-                    let value = bound.and_then(|it| ledger.members(&ledger.applications[it as usize]).first().map(|it| it.1));
+                    let value =
+                        bound.and_then(|it| ledger.members(&ledger.applications[it as usize]).first().map(|it| it.1));
                     let (elements, value) = value.map_or((0, 0.0), |value| (1, value));
                     observations.push(Observation { element, elements, value, is_discrete: false });
                     observations.len() as u32 - 1

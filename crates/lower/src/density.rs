@@ -1,13 +1,16 @@
 //! Terms of the log density: `~`, `target +=`, and truncation.
 
 use ppl_check::tree::{Call, Callee, Expr, ExprKind, FunctionId, Mapping, Truncation};
-use ppl_ir::{Density, FactorKind, Kind, Label, Op, Operand, Reg, Stmt};
+use ppl_ir::{Density, FactorKind, Kind, Label, Op, Operand, Reg, Stmt, Stop};
 
 use crate::Lowerer;
 use crate::call::{Application, density_family};
 use crate::emit::ir_span;
 use crate::message::say;
 use crate::view::{Value, kind};
+
+/// The message of a rejection by `target += negative_infinity()`.
+pub const IMPOSSIBLE: &str = "this adds -inf to the log density";
 
 /// A truncation with its bounds evaluated.
 #[derive(Clone, Copy)]
@@ -24,7 +27,14 @@ impl<'p> Lowerer<'p> {
             return self.factors(kind, &application.sizes, |this, row| this.apply(&application, row).scalar());
         }
         let source = self.source(value);
-        self.factors(kind, &source.sizes(), |this, indices| this.source_entry(&source, indices).scalar());
+        self.factors(kind, &source.sizes(), |this, indices| {
+            let term = this.source_entry(&source, indices).scalar();
+            // The specialiser stops at such a term, so every other way of running the program does too.
+            if this.has_factors && this.builder.constant_value(term) == Some(f64::NEG_INFINITY) {
+                this.require(Reg::ZERO, Stop::Rejected, value.span, |this| say!(this, IMPOSSIBLE));
+            }
+            term
+        });
     }
 
     pub fn tilde(&mut self, call: &'p Call, truncation: Option<&'p Truncation>) {

@@ -32,6 +32,7 @@ use ppl_grammar::{Diagnostic, Sources, Span};
 use ppl_ir::{Buffer, Builder, Function, FunctionId, GlobalId, Module, Reg, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use crate::density::IMPOSSIBLE;
 use crate::facts::Facts;
 use crate::function::{Frame, Subroutine, Wrapper};
 use crate::view::Value;

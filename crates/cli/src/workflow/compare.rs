@@ -131,7 +131,9 @@ fn require_same_observations(first: &Assessment, other: &Assessment, findings: &
     }
     for fit in [first, other].into_iter().filter(|fit| fit.observations().is_none()) {
         let folder = fit.posterior.folder.display();
-        let warning = format!("The `log_lik` of {folder} is not that of its observations in order, so it may not match the others'.");
+        let warning = format!(
+            "The `log_lik` of {folder} is not that of its observations in order, so it may not match the others'."
+        );
         if !findings.warnings.contains(&warning) {
             findings.warnings.push(warning);
         }

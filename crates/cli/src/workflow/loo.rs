@@ -121,9 +121,13 @@ impl Assessment {
                 place(sources, span)
             ));
         }
-        if let Some((sources, span)) = factored.as_ref().and_then(|it| Some((it.saved.sources(), it.bound_by_outcomes()?))) {
+        if let Some((sources, span)) =
+            factored.as_ref().and_then(|it| Some((it.saved.sources(), it.bound_by_outcomes()?)))
+        {
             let place = place(sources, span);
-            findings.warnings.push(format!("The bound at {place} comes from the outcomes, so none is wholly left out."));
+            findings
+                .warnings
+                .push(format!("The bound at {place} comes from the outcomes, so none is wholly left out."));
         }
         let (is_refitted, method) = (vec![false; names.len()], "PSIS-LOO".into());
         let mut assessment = Self { posterior, factored, points, names, pointwise, is_refitted, method, findings };
@@ -143,7 +147,8 @@ impl Assessment {
         factored.saved.outputs().runner()(point, &mut Stream::Predictions.rng(0, 0), &mut row).ok()?;
         let (own, mut tallier) = (&row[range_of(&columns)?], tally.tallier());
         let found = tallier.evaluate(point).ok()?;
-        let agrees = own.len() == found.len() && own.iter().zip(found).all(|(a, b)| (a - b).abs() < 1e-6 * (1.0 + b.abs()));
+        let agrees =
+            own.len() == found.len() && own.iter().zip(found).all(|(a, b)| (a - b).abs() < 1e-6 * (1.0 + b.abs()));
         agrees.then_some(observations)
     }
 

@@ -72,7 +72,10 @@ fn a_term_that_cannot_be_accounted_for_is_refused() {
         ("y ~ normal(a, s); target += 3 * normal_lccdf(6 | a, s);", "not one element"),
         ("y ~ multi_normal(rep_vector(a, N), diag_matrix(rep_vector(s, N)));", "share one joint density"),
         ("target += log_sum_exp(normal_lpdf(y[1] | a, 1), normal_lpdf(b | 0, 1));", "joins a prior and an observation"),
-        ("y ~ normal(a, s); vector[J] p = softmax([a, b, 0, 0]'); for (n in 1:N) target += log(p[g[n]]);", "has no variate"),
+        (
+            "y ~ normal(a, s); vector[J] p = softmax([a, b, 0, 0]'); for (n in 1:N) target += log(p[g[n]]);",
+            "has no variate",
+        ),
         ("", "no observations"),
     ] {
         folder.fit("fit", &format!("{LINE} {rest} }}"));
@@ -83,7 +86,10 @@ fn a_term_that_cannot_be_accounted_for_is_refused() {
 #[test]
 fn rows_that_the_transformed_data_repeats_are_observations_of_their_own() {
     let folder = Folder::with_rows();
-    folder.fit("fit", &format!("DATA transformed data {{ vector[2 * N] twice = append_row(y, y); }} {LINE} twice ~ normal(a, s); }}"));
+    folder.fit(
+        "fit",
+        &format!("DATA transformed data {{ vector[2 * N] twice = append_row(y, y); }} {LINE} twice ~ normal(a, s); }}"),
+    );
     folder.check(0, "loo fit", &["80 observations"]);
 }
 
@@ -158,7 +164,8 @@ fn only_fits_of_the_same_values_are_compared() {
     folder.fit("counts", &format!("{LINE} k ~ poisson(s); }}"));
     folder.fit("reals", &format!("{LINE} k ~ normal(a, s); }}"));
     folder.check(1, "compare counts reals", &["a probability in one"]);
-    let reversed = "generated quantities { vector[N] log_lik; for (n in 1:N) log_lik[N + 1 - n] = lognormal_lpdf(y[n] | 0, s); }";
+    let reversed =
+        "generated quantities { vector[N] log_lik; for (n in 1:N) log_lik[N + 1 - n] = lognormal_lpdf(y[n] | 0, s); }";
     folder.fit("reversed", &format!("{LINE} y ~ lognormal(0, s); }} {reversed}"));
     folder.check(0, "compare far reversed", &["is not that of its observations in order"]);
     let [alone, averaged] =

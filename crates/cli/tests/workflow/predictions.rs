@@ -241,10 +241,15 @@ fn a_group_that_would_change_the_others_is_refused() {
 #[test]
 fn a_query_on_new_rows_keeps_summaries_and_reads_no_placeholder() {
     let folder = Folder::with_rows().with("new.json", r#"{"x": [0, 50]}"#);
-    let model = "data { int N; vector[N] x, y; } parameters { real a, b; } model { y ~ normal(a + b * (x - mean(x)), 1); }
+    let model =
+        "data { int N; vector[N] x, y; } parameters { real a, b; } model { y ~ normal(a + b * (x - mean(x)), 1); }
         generated quantities { real origin = (a - b * mean(x)) / sd(y); vector[N] residual = y - a; } // DATA";
     folder.fit("fit", model);
-    assert_near(&folder.json("query fit origin --data new.json --json")["mean"], folder.json("query fit origin --json")["mean"].as_f64().unwrap(), 1e-9);
+    assert_near(
+        &folder.json("query fit origin --data new.json --json")["mean"],
+        folder.json("query fit origin --json")["mean"].as_f64().unwrap(),
+        1e-9,
+    );
     folder.check(1, "query fit mean(y) --data new.json", &["`y` needs outcomes"]);
     folder.check(1, "query fit residual --data new.json", &["`residual` needs outcomes"]);
 }

@@ -63,7 +63,7 @@ fn a_prior_of_unknown_mass_is_refused_by_name() {
         ("real a;", "a ~ std_normal(); a ~ normal(1, 1);", "`a` has more than one density"),
         ("real a;", "a ~ std_normal(); target += -square(a);", "this term changes the prior"),
         ("real a;", "target += 2 * std_normal_lpdf(a);", "this term changes the prior"),
-        ("real a;", "a ~ normal(0, 9); if (a < 0) target += negative_infinity();", "this term changes the prior"),
+        ("real a;", "a ~ normal(0, 9); if (a < 0) target += negative_infinity();", "rejects some draws from the prior"),
         ("real a;", "a ~ normal(0, 9); if (a < 0) reject(\"negative\");", "rejects some draws from the prior"),
         ("real<lower=min(y)> a;", "a ~ normal(0, 9);", "comes from the outcomes"),
         ("real<lower=0> a;", "log(a) ~ std_normal();", "a function of parameters"),

@@ -67,7 +67,10 @@ impl<'m> Constants<'m> {
     pub fn dependents(&self) -> Vec<bool> {
         let depends = |(number, constant): (usize, &Constant)| {
             matches!(self.watch, Watch::Outcomes(is_outcome) if is_outcome[number])
-                || self.stored.get(&constant.global).is_some_and(|tags| tags.iter().any(|it| it.has(OUTCOME | SUMMARISED)))
+                || self
+                    .stored
+                    .get(&constant.global)
+                    .is_some_and(|tags| tags.iter().any(|it| it.has(OUTCOME | SUMMARISED)))
         };
         self.lowered.constants.iter().enumerate().map(depends).collect()
     }

@@ -117,7 +117,8 @@ impl Factored {
     /// The declaration of a parameter whose bounds are computed from the outcomes.
     pub fn bound_by_outcomes(&self) -> Option<Span> {
         let mut bounds = self.accounts.applications().iter().map(|it| (it, self.accounts.site(it)));
-        let found = bounds.find(|(it, site)| &*site.name == ppl_lower::BOUNDS && (it.reads_outcomes() || it.reads_stored_outcomes()));
+        let found = bounds
+            .find(|(it, site)| &*site.name == ppl_lower::BOUNDS && (it.reads_outcomes() || it.reads_stored_outcomes()));
         found.map(|(_, site)| span(site.span))
     }
 

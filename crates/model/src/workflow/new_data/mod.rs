@@ -62,10 +62,16 @@ impl Factored {
         with_deep_stack(|| {
             let saved = &self.saved;
             let mut data = saved.program.bind(&request.like(&saved.labels))?;
-            let mut renewal = Renewal { fit: self, counts: self.row_counts(), summaries: self.accounts.summaries().to_vec() };
+            let mut renewal =
+                Renewal { fit: self, counts: self.row_counts(), summaries: self.accounts.summaries().to_vec() };
             if has_outputs {
                 let more = self.follow_outputs(&self.accounts.is_outcome)?.summaries;
-                renewal.summaries.iter_mut().zip(more).filter(|(own, _)| own.values.is_empty() && !own.varies).for_each(|(own, more)| *own = more);
+                renewal
+                    .summaries
+                    .iter_mut()
+                    .zip(more)
+                    .filter(|(own, _)| own.values.is_empty() && !own.varies)
+                    .for_each(|(own, more)| *own = more);
             }
             let is_separable = self.require_redrawn(&renewal.counts, redrawn)?;
             if is_separable && let Err(error) = renewal.require_separable() {
@@ -92,11 +98,15 @@ impl Factored {
         let Outputs { columns, constants, .. } = with_deep_stack(|| self.follow_outputs(&watched))?;
         let constants = saved.lowered.constants.iter().zip(constants).filter(|it| it.1).map(|(it, _)| &it.name);
         let mut columns = columns.into_iter();
-        let variables = saved.variables.iter().filter(|it| columns.by_ref().take(it.length()).filter(|&it| it).count() > 0);
+        let variables =
+            saved.variables.iter().filter(|it| columns.by_ref().take(it.length()).filter(|&it| it).count() > 0);
         constants.chain(variables.map(|it| &it.name)).find(|name| query.names.contains(name)).map_or(Ok(()), |name| {
             let (outcome, suffix) = (&saved.lowered.constants[saved.absent[0]].name, ppl_check::REPLICA_SUFFIX);
             let fault = Diagnostic::new(format!("`{name}` needs outcomes that the new data does not have"));
-            Err(Error::new(saved.sources(), fault.help(format!("give `{outcome}`, or use its prediction `{outcome}{suffix}`"))))
+            Err(Error::new(
+                saved.sources(),
+                fault.help(format!("give `{outcome}`, or use its prediction `{outcome}{suffix}`")),
+            ))
         })
     }
 
@@ -116,7 +126,8 @@ impl Factored {
         let Some(ppl_lower::Variable { name, span, .. }) = per_row.iter().find(|it| !redrawn.contains(&it.name)) else {
             return Ok(per_row.is_empty());
         };
-        let advice = format!("add `--redraw {name}` to draw it from its population distribution, or index it by a group");
+        let advice =
+            format!("add `--redraw {name}` to draw it from its population distribution, or index it by a group");
         Err(self.fault(format!("`{name}` has a value for each row, and new rows have none"), *span, advice))
     }
 

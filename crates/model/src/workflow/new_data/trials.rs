@@ -50,7 +50,8 @@ impl Renewal<'_> {
         if self.on(data, &[]).is_ok_and(|wider| self.first_change(&wider.factored, 0).is_none()) {
             return Ok(());
         }
-        let problem = format!("when `{}` gains elements, the fit's own groups change, so none can be added", grown.name);
+        let problem =
+            format!("when `{}` gains elements, the fit's own groups change, so none can be added", grown.name);
         Err(fit.fault(problem, grown.span, "give each group an element of its own, that the others do not depend on"))
     }
 
@@ -64,7 +65,10 @@ impl Renewal<'_> {
                 array.values.retain(|_| places.next().is_some_and(|place| some.contains(&(place / stride % rows))));
                 array.dims[axis] = some.len();
             }
-            data.insert(&constant.name, if is_cut(&constant.global) { Array::scalar(some.len() as f64) } else { array });
+            data.insert(
+                &constant.name,
+                if is_cut(&constant.global) { Array::scalar(some.len() as f64) } else { array },
+            );
         }
         data
     }
@@ -78,7 +82,8 @@ impl Renewal<'_> {
         };
         Err(match saved.lowered.constants[saved.own_data().len()..].iter().find(has_moved) {
             Some(Constant { name, span, .. }) => {
-                let problem = format!("`{name}` depends on all the rows, in a way that ppl cannot keep as it was in the fit");
+                let problem =
+                    format!("`{name}` depends on all the rows, in a way that ppl cannot keep as it was in the fit");
                 fit.fault(problem, *span, ADVICE)
             }
             None => {
@@ -91,8 +96,13 @@ impl Renewal<'_> {
 
     /// Where a row starts among the values of a constant of the fit.
     fn offset(&self, constant: &Constant, row: usize) -> usize {
-        let is_cut = |size: &GlobalId| self.counts.contains(size) && count(&self.fit.saved.globals, *size) == self.rows();
-        if constant.sizes.first().is_some_and(is_cut) { row * (self.fit.saved.values(constant).len() / self.rows()) } else { 0 }
+        let is_cut =
+            |size: &GlobalId| self.counts.contains(size) && count(&self.fit.saved.globals, *size) == self.rows();
+        if constant.sizes.first().is_some_and(is_cut) {
+            row * (self.fit.saved.values(constant).len() / self.rows())
+        } else {
+            0
+        }
     }
 
     /// An observation of `part` whose density is not as in the fit, where its rows start at `first_row`.

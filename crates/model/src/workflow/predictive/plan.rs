@@ -201,7 +201,10 @@ impl Factored {
         for &number in &self.saved.absent {
             let (constant, is_own) = (&self.saved.lowered.constants[number], |it: &Element| it.constant == number);
             if columns.iter().filter_map(|it| it.element).filter(is_own).count() < self.saved.values(constant).len() {
-                let problem = format!("these rows read other outcomes, and some of `{}` has no density to be drawn from", constant.name);
+                let problem = format!(
+                    "these rows read other outcomes, and some of `{}` has no density to be drawn from",
+                    constant.name
+                );
                 return Err(self.fault(problem, place, format!("give `{}` in the data", constant.name)));
             }
         }
@@ -210,9 +213,12 @@ impl Factored {
 
     /// The outcomes whose draws can be handed back to the model, if any density reads one.
     fn fed_back(&self, is_sequential: bool) -> Result<Vec<usize>, Error> {
-        let is_wanted = |number: usize| self.accounts.is_outcome[number] && is_sequential || self.saved.absent.contains(&number);
+        let is_wanted =
+            |number: usize| self.accounts.is_outcome[number] && is_sequential || self.saved.absent.contains(&number);
         let constants = self.saved.lowered.constants.iter().enumerate().filter(|it| is_wanted(it.0));
-        let Some(place) = self.dependence().filter(|_| constants.clone().next().is_some()) else { return Ok(Vec::new()) };
+        let Some(place) = self.dependence().filter(|_| constants.clone().next().is_some()) else {
+            return Ok(Vec::new());
+        };
         let is_indirect = |it: &Application| {
             it.reads_outcomes() && it.reads_stored_outcomes() || it.variate == Variate::Outcome { is_exact: false }
         };

@@ -110,7 +110,10 @@ impl Factored {
     fn require_no_cut(&self, rejection: Error) -> Result<(), Error> {
         let Some(place) = rejection.diagnostics[0].labels.first().map(|label| label.span) else { return Ok(()) };
         let mut transformed = self.saved.variables.iter().filter(|it| it.kind == Kind::Transformed);
-        if transformed.any(|it| it.span == place) || self.saved.sources().text(place).starts_with("reject") {
+        if transformed.any(|it| it.span == place)
+            || rejection.diagnostics[0].message.starts_with(ppl_lower::IMPOSSIBLE)
+            || self.saved.sources().text(place).starts_with("reject")
+        {
             let problem = "this rejects some draws from the prior, and the mass that it leaves is not known";
             return Err(self.fault(problem, place, "state the constraint as a bound of a parameter"));
         }
