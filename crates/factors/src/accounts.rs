@@ -64,8 +64,8 @@ pub struct Observation {
     /// How many elements it has, and the sum of the variate's values at them.
     pub elements: usize,
     pub value: f64,
-    /// Whether it has a mass function.
-    pub is_discrete: bool,
+    /// Whether it has a mass function or a density, if it has either.
+    pub is_discrete: Option<bool>,
 }
 
 /// What the applications in a set are of.
@@ -355,7 +355,7 @@ impl<'l> Sorting<'l> {
                     let value =
                         bound.and_then(|it| ledger.members(&ledger.applications[it as usize]).first().map(|it| it.1));
                     let (elements, value) = value.map_or((0, 0.0), |value| (1, value));
-                    observations.push(Observation { element, elements, value, is_discrete: false });
+                    observations.push(Observation { element, elements, value, is_discrete: None });
                     observations.len() as u32 - 1
                 });
             }
@@ -366,7 +366,9 @@ impl<'l> Sorting<'l> {
                 && let Some(&place) = places.get(&root)
             {
                 let observation = &mut observations[place as usize];
-                observation.is_discrete |= ledger.site(application).name.ends_with("pmf");
+                let site = ledger.site(application);
+                observation.is_discrete =
+                    observation.is_discrete.max((!site.is_cdf()).then(|| site.name.ends_with("pmf")));
                 for &(_, value) in ledger.members(application).iter().filter(|member| seen.insert(member.0)) {
                     (observation.elements, observation.value) = (observation.elements + 1, observation.value + value);
                 }

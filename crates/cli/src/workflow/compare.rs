@@ -126,7 +126,8 @@ fn require_same_observations(first: &Assessment, other: &Assessment, findings: &
     if let Some((own, other)) = pairs().find(|(a, b)| !is_same(a, b)) {
         let (name, own, other) = (bracketed(&own.column), rounded(own.value, 6), rounded(other.value, 6));
         return refuse(format!("the variate of `{name}` is {own} in one, and {other} in the other"));
-    } else if let Some((own, _)) = pairs().find(|(a, b)| a.is_discrete != b.is_discrete) {
+    } else if let Some((own, _)) = pairs().find(|(a, b)| a.is_discrete.zip(b.is_discrete).is_some_and(|(a, b)| a != b))
+    {
         return refuse(format!("`{}` has a probability in one, and a density in the other", bracketed(&own.column)));
     }
     for fit in [first, other].into_iter().filter(|fit| fit.observations().is_none()) {

@@ -164,6 +164,9 @@ fn only_fits_of_the_same_values_are_compared() {
     folder.fit("counts", &format!("{LINE} k ~ poisson(s); }}"));
     folder.fit("reals", &format!("{LINE} k ~ normal(a, s); }}"));
     folder.check(1, "compare counts reals", &["a probability in one"]);
+    let lumped = "for (n in 1:N) if (k[n] < 3) target += poisson_lcdf(2 | s); else k[n] ~ poisson(s);";
+    folder.fit("lumped", &format!("{LINE} {lumped} }}"));
+    folder.check(0, "compare counts lumped", &["best first"]);
     let reversed =
         "generated quantities { vector[N] log_lik; for (n in 1:N) log_lik[N + 1 - n] = lognormal_lpdf(y[n] | 0, s); }";
     folder.fit("reversed", &format!("{LINE} y ~ lognormal(0, s); }} {reversed}"));

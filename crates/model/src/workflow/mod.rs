@@ -87,15 +87,16 @@ pub struct Observation {
     /// The number of its elements, and the sum of their values as the model's densities take them.
     pub elements: usize,
     pub value: f64,
-    pub is_discrete: bool,
+    /// It has neither a mass function nor a density if it is censored, or only chooses a branch.
+    pub is_discrete: Option<bool>,
 }
 
 impl Factored {
     pub fn observations(&self) -> Vec<Observation> {
         let describe = |(number, it): (usize, &ppl_factors::Observation)| Observation {
             column: it.element.map_or(format!("censored.{}", number + 1), |element| self.saved.column_of(element)),
-            elements: it.elements,
-            value: it.value,
+            elements: it.elements.max(1),
+            value: it.element.filter(|_| it.elements == 0).map_or(it.value, |element| self.saved.value_of(element)),
             is_discrete: it.is_discrete,
         };
         self.accounts.observations.iter().enumerate().map(describe).collect()

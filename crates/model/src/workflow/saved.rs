@@ -98,6 +98,10 @@ impl Saved {
         }
     }
 
+    pub(super) fn value_of(&self, Element { constant, index }: Element) -> f64 {
+        self.values(&self.lowered.constants[constant])[index]
+    }
+
     pub(super) fn column_of(&self, Element { constant, index }: Element) -> String {
         let constant = &self.lowered.constants[constant];
         column(&constant.name, &self.dims(constant), index)
