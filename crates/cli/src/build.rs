@@ -1,7 +1,7 @@
 //! `ppl build`: an executable with CmdStan's command line. It is a shell script that carries the model and calls ppl.
 
-use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -9,7 +9,7 @@ use ppl_model::{Diagnostic, Program};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
-use crate::inputs::{MAX_MODEL_MEBIBYTES, read_text};
+use crate::inputs::{MAX_MODEL_MEBIBYTES, read_model, read_text, starts_with};
 use crate::terminal;
 
 const HEAD: &str = "#!/bin/sh\n# Made by `ppl build`. The last line holds the model.\n";
@@ -34,7 +34,7 @@ struct Source {
 }
 
 pub fn run(arguments: &BuildArguments) -> Result<(), Failure> {
-    let program = Program::check(&arguments.model, read_text(&arguments.model, "the model", MAX_MODEL_MEBIBYTES)?)?;
+    let program = Program::check(&arguments.model, read_model(&arguments.model)?)?;
     let own_files = program.sources().files().iter().filter(|file| !file.library);
     let files: Vec<_> = own_files.map(|file| (file.path.as_path(), file.text.as_str())).collect();
     let path = arguments.output.clone().unwrap_or_else(|| arguments.model.with_extension(""));
@@ -43,7 +43,7 @@ pub fn run(arguments: &BuildArguments) -> Result<(), Failure> {
             let message = format!("`{}` is the model's source, so it will not be replaced", path.display());
             return Err(Diagnostic::new(message).help("name the executable with --output").into());
         }
-        if !arguments.force && !is_built(&path) {
+        if !arguments.force && !starts_with(&path, HEAD) {
             let message = format!("`{}` exists, and `ppl build` did not make it", path.display());
             return Err(Diagnostic::new(message).help("add --force to replace it, or choose another --output").into());
         }
@@ -54,13 +54,6 @@ pub fn run(arguments: &BuildArguments) -> Result<(), Failure> {
     write_script(&path, &sources)
         .map_err(|error| Failure::new(format!("cannot write `{}`: {error}", path.display())))?;
     terminal::print(&format!("Built {}.\n", path.display()))
-}
-
-fn is_built(path: &Path) -> bool {
-    let mut head = [0; HEAD.len()];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok()
-        && head == HEAD.as_bytes()
 }
 
 /// The shell stops reading at `exec`. If ppl has moved, the one on the path takes its place.

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::arguments::ModelArguments;
 use crate::data_arguments::DataArguments;
 use crate::failure::Failure;
+use crate::report::counted;
 use crate::{FIXED_SEED, inputs, render, terminal};
 
 #[derive(Args)]
@@ -44,7 +45,7 @@ pub fn run(arguments: &CheckArguments) -> Result<(), Failure> {
     outcome?;
     let mut message = format!("{} is a valid model", model.display());
     if !warnings.is_empty() {
-        message += &format!(" with {} warning{}", warnings.len(), if warnings.len() == 1 { "" } else { "s" });
+        message += &format!(" with {}", counted(warnings.len(), "warning"));
     }
     if data.is_given() {
         message += &format!(", and {} fits its declarations", data.description());

@@ -52,6 +52,14 @@ impl Inputs {
     }
 }
 
+/// Whether a plain file has this opening, by which ppl knows what it wrote itself.
+pub fn starts_with(path: &Path, opening: &str) -> bool {
+    let mut head = vec![0; opening.len()];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok()
+        && head == opening.as_bytes()
+}
+
 pub fn read_model(path: &Path) -> Result<String, Failure> {
     read_text(path, "the model", MAX_MODEL_MEBIBYTES)
 }

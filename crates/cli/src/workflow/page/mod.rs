@@ -4,8 +4,7 @@ mod checks;
 mod plots;
 
 use std::fmt::Write as _;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use html_escape::encode_text;
@@ -16,6 +15,7 @@ use super::posterior::{Draws, Posterior};
 use super::{already_there, graph, print_json, write_file};
 use crate::arguments::TableArguments;
 use crate::failure::Failure;
+use crate::inputs::starts_with;
 use crate::report::{self, Analysis, Findings, labelled};
 use crate::{summary, terminal};
 
@@ -54,7 +54,7 @@ pub fn run(arguments: &ReportArguments) -> Result<(), Failure> {
     let beside =
         if arguments.fit.file_name().is_some() { arguments.fit.components().collect() } else { folder.clone() };
     let path = arguments.output.clone().unwrap_or_else(|| beside.with_added_extension("html"));
-    if path.exists() && !arguments.force && !is_report(&path) {
+    if path.exists() && !arguments.force && !starts_with(&path, OPENING) {
         return Err(already_there(&path));
     }
     let (analysis, chosen) =
@@ -82,12 +82,6 @@ pub fn run(arguments: &ReportArguments) -> Result<(), Failure> {
         return print_json(json!({ "file": path.display().to_string(), "bytes": page.0.len() }), &findings);
     }
     terminal::print(&format!("Saved the report in {}.\n\n{findings}", path.display()))
-}
-
-fn is_report(path: &Path) -> bool {
-    let mut opening = [0; OPENING.len()];
-    std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut opening)).is_ok()
-        && opening == OPENING.as_bytes()
 }
 
 /// Its methods escape the text that they are given.
